@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# Sourced by every step: strict mode, the checkout as working directory, and installers that do
+# nothing when their work is already done.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Outside tools live here, and are never committed or redistributed.
+TOOLS=${KERNSCOPE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/kernscope-ci}
+mkdir -p "$TOOLS"
+export JAX_PLATFORMS=cpu
+
+# once NAME PINS COMMAND...: runs COMMAND to fill $TOOLS/NAME, unless it was filled with these PINS.
+once() {
+  local dir=$TOOLS/$1 pins=$2
+  shift 2
+  (
+    flock 9
+    [[ -f $dir.pins && $(<"$dir.pins") == "$pins" ]] && exit 0
+    rm -rf "$dir" "$dir.pins"
+    "$@" >&2
+    echo "$pins" >"$dir.pins"
+  ) 9>"$dir.lock"
+}
+
+# apt_install PACKAGE...: Debian's packages, at the versions of the machine's release.
+apt_install() {
+  local package missing=() sudo=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *'ok installed' ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# conda_install NAME [--no-deps] PACKAGE=VERSION...: conda-forge's packages, in $TOOLS/NAME.
+conda_install() {
+  once "$1" "${*:2}" micromamba create -q -y -p "$TOOLS/$1" -c conda-forge "${@:2}"
+}
+
+# wheel_install NAME PACKAGE==VERSION...: the wheels' files alone, in $TOOLS/NAME.
+wheel_install() {
+  once "$1" "${*:2}" python3 -m pip install -q --no-deps --no-compile --target "$TOOLS/$1" "${@:2}"
+}
+
+make_venv() {
+  python3 -m venv "$1"
+  "$1/bin/pip" install -q --no-compile "${@:2}"
+}
+
+# venv_install NAME PACKAGE==VERSION...: a Python environment, with its programs in $TOOLS/NAME/bin.
+venv_install() {
+  once "$1" "${*:2}" make_venv "$TOOLS/$1" "${@:2}"
+}
+
+# npm_install NAME PACKAGE@VERSION...: npm's packages, in $TOOLS/NAME/node_modules.
+npm_install() {
+  once "$1" "${*:2}" npm install --silent --no-audit --no-fund --prefix "$TOOLS/$1" "${@:2}"
+}
+
+# Sets KERNSCOPE_TEST_NSYS to the real Nsight Systems, which runs without a GPU.
+need_nsys() {
+  conda_install nsight --no-deps nsight-compute=2026.1.0.9
+  export KERNSCOPE_TEST_NSYS=$TOOLS/nsight/nsight-compute-2026.1.0/host/target-linux-x64/nsys
+}
+
+# Sets KERNSCOPE_TEST_XPROF_PYTHON to a Python that has XProf and JAX.
+need_xprof() {
+  venv_install xprof xprof==2.24.4 jax==0.10.2 jaxlib==0.10.2
+  export KERNSCOPE_TEST_XPROF_PYTHON=$TOOLS/xprof/bin/python
+}

@@ -1,0 +1,15 @@
+//! The records of a trace, the `.kscope` file that stores them, and the join that attributes
+//! device operations to scopes.
+//!
+//! This crate is internal to kernscope and may change in any release. Use the `kernscope` crate.
+//!
+//! Everything that makes a trace (the recorder, the file reader, each importer) pushes the same
+//! records into a [`Sink`], so everything downstream has one input.
+
+#![forbid(unsafe_code)]
+
+mod record;
+mod sink;
+
+pub use record::*;
+pub use sink::{Discard, Sink, Source, SourceError};

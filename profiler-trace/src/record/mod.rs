@@ -1,0 +1,114 @@
+//! What a trace holds.
+
+/// Declares an enum that the file stores as a number. A number from a later version reads as the
+/// default variant.
+macro_rules! coded_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $code:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name { $($(#[$doc])* $variant = $code,)+ }
+
+        impl $name {
+            /// The variant that is stored as `code`.
+            #[inline]
+            pub fn from_code(code: u64) -> Self {
+                match code {
+                    $($code => Self::$variant,)+
+                    _ => Self::default(),
+                }
+            }
+        }
+    };
+}
+
+mod definition;
+mod device;
+mod host;
+mod id;
+
+pub use definition::*;
+pub use device::*;
+pub use host::*;
+pub use id::*;
+
+/// A definition, or a fact that is not part of one thread's sequence of [`HostEvent`]s.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Record {
+    /// Begins a process.
+    Process(Box<Process>),
+    /// Defines a name that many records share: a kernel's, an API call's, an argument's key.
+    String(StringId, String),
+    /// Defines a site.
+    Site(SiteId, Box<Site>),
+    /// Defines a scope as a site under a parent.
+    Scope {
+        /// The new scope.
+        id: ScopeId,
+        /// Its parent.
+        parent: ScopeId,
+        /// Its last name.
+        site: SiteId,
+    },
+    /// Defines an op of a program.
+    Origin(OriginId, Box<Origin>),
+    /// Defines a thread.
+    Thread(ThreadId, Thread),
+    /// Defines a back end.
+    Backend(BackendId, Backend),
+    /// Defines a device.
+    Device(DeviceId, Box<Device>),
+    /// Names a stream. Streams need no definition.
+    Stream {
+        /// The stream's device.
+        device: DeviceId,
+        /// The back end's number for the stream.
+        stream: u64,
+        /// What to call it.
+        name: String,
+    },
+    /// A kernel, copy, memset or envelope.
+    Op(Op),
+    /// An event record, or a wait for a device, stream or event.
+    Sync(SyncPoint),
+    /// An allocation, a free or a failed allocation.
+    Memory(Memory),
+    /// One run of a framework's operator, in an import.
+    Operator(Operator),
+    /// How the process's clock relates to that of the client that captured it.
+    ClockOffset {
+        /// Add this to the process's times to get the client's.
+        offset_ns: i64,
+        /// The offset is right to within this.
+        error_ns: u64,
+    },
+    /// Records that are missing. Counts of one cause add up.
+    Loss {
+        /// Why, in `snake_case`. See [`cause`].
+        cause: String,
+        /// How many records. A range is one record.
+        count: u64,
+    },
+    /// A sentence that the reader of a report should see.
+    Note(String),
+    /// The process's trace ended cleanly. A process without it is incomplete.
+    End {
+        /// When recording stopped.
+        time_ns: i64,
+    },
+}
+
+/// The causes of [`Record::Loss`] that kernscope's own crates use.
+pub mod cause {
+    /// Ranges, marks and launches that found the host buffers full.
+    pub const HOST_BUFFER_FULL: &str = "host_buffer_full";
+    /// Device records that found the device queue full.
+    pub const DEVICE_QUEUE_FULL: &str = "device_queue_full";
+    /// Ranges nested too deeply. Their time and launches count for the deepest scope.
+    pub const TOO_DEEP: &str = "too_deep";
+    /// Ranges that found the scope table full. Their time and launches count for their parent.
+    pub const SCOPE_TABLE_FULL: &str = "scope_table_full";
+    /// Records that the output did not take.
+    pub const WRITE_FAILED: &str = "write_failed";
+    /// Records in a part of the file that fails its checksum or is cut off.
+    pub const DAMAGED: &str = "damaged";
+}
