@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod join;
 mod record;
 mod sink;
 

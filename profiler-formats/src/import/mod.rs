@@ -1,0 +1,1 @@
+//! Reads another tool's trace.

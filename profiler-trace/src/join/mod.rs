@@ -1,0 +1,1 @@
+//! The one join of device operations to launches and scopes.
