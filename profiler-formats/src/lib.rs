@@ -5,4 +5,10 @@
 #![forbid(unsafe_code)]
 
 pub mod export;
+#[cfg(feature = "hlo")]
+pub mod hlo;
+#[cfg(feature = "import")]
 pub mod import;
+pub mod op_name;
+#[cfg(any(feature = "xspace-import", feature = "xspace-export"))]
+pub mod xplane;

@@ -1,0 +1,214 @@
+//! Where the instructions of a compiled XLA module were built.
+//!
+//! A fusion's own `op_name` is only that of its root, so [`Module::sites`] walks the computations
+//! that it calls.
+
+mod proto;
+
+use std::borrow::Cow;
+
+use prost::{DecodeError, Message};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// A compiled module.
+#[derive(Debug)]
+pub struct Module {
+    name: String,
+    computations: Vec<proto::Computation>,
+    frames: proto::StackFrameIndex,
+    computation_by_id: FxHashMap<i64, usize>,
+    /// The indices of the computation, and of the instruction within it.
+    instruction_by_name: FxHashMap<String, (usize, usize)>,
+}
+
+/// An instruction of a [`Module`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Instruction<'a> {
+    /// Its name, which is unique in the module: `fusion.3`.
+    pub name: Cow<'a, str>,
+    /// What it does: `fusion`, `dot`, `while`.
+    pub opcode: &'a str,
+}
+
+/// One place in which an instruction was built.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Hash)]
+pub struct OpSite {
+    /// For [`op_name::parse`](crate::op_name::parse).
+    pub op_name: String,
+    /// The source file. Empty if unknown.
+    pub file: String,
+    /// The source line, or 0.
+    pub line: u32,
+}
+
+impl Module {
+    /// Decodes an `HloModuleProto`.
+    pub fn from_module_proto(bytes: &[u8]) -> Result<Self, DecodeError> {
+        proto::Module::decode(bytes).map(Self::new)
+    }
+
+    /// Decodes an `HloProto` or an `HloModuleProtoWithConfig`.
+    pub fn from_wrapped_proto(bytes: &[u8]) -> Result<Self, DecodeError> {
+        Ok(Self::new(proto::Wrapper::decode(bytes)?.module.unwrap_or_default()))
+    }
+
+    fn new(module: proto::Module) -> Self {
+        let mut computation_by_id = FxHashMap::default();
+        let mut instruction_by_name = FxHashMap::default();
+        for (outer, computation) in module.computations.iter().enumerate() {
+            computation_by_id.insert(computation.id, outer);
+            for (inner, instruction) in computation.instructions.iter().enumerate() {
+                instruction_by_name.insert(text(&instruction.name), (outer, inner));
+            }
+        }
+        Self {
+            name: text(&module.name),
+            computations: module.computations,
+            frames: module.stack_frame_index.unwrap_or_default(),
+            computation_by_id,
+            instruction_by_name,
+        }
+    }
+
+    /// The module's name: `jit_train_step`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The instructions that are not inside a fusion.
+    pub fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
+        let all = self.computations.iter().flat_map(|computation| &computation.instructions);
+        let fused: FxHashSet<i64> = all
+            .filter(|instruction| instruction.opcode == "fusion")
+            .flat_map(|fusion| fusion.called_computation_ids.iter().copied())
+            .collect();
+        self.computations
+            .iter()
+            .filter(move |computation| !fused.contains(&computation.id))
+            .flat_map(|computation| &computation.instructions)
+            .map(|found| Instruction {
+                name: String::from_utf8_lossy(&found.name),
+                opcode: &found.opcode,
+            })
+    }
+
+    /// Where `instruction` and everything fused into it were built, its own site first, without
+    /// repeats. Empty if there is no such instruction, or the compiler made it up.
+    pub fn sites(&self, instruction: &str) -> Vec<OpSite> {
+        let Some(&(outer, inner)) = self.instruction_by_name.get(instruction) else {
+            return Vec::new();
+        };
+        let mut sites = Vec::new();
+        let mut seen_sites = FxHashSet::default();
+        let mut seen_computations = FxHashSet::default();
+        let mut pending = vec![&self.computations[outer].instructions[inner]];
+        while let Some(instruction) = pending.pop() {
+            let site = instruction.metadata.as_ref().and_then(|metadata| self.site(metadata));
+            // Other callees are a reduction's operator, or bodies that run as ops of their own.
+            let contains_callees = match instruction.opcode.as_str() {
+                "fusion" => true,
+                "call" | "async-start" => site.is_none(),
+                _ => false,
+            };
+            sites.extend(site.filter(|site| seen_sites.insert(site.clone())));
+            if !contains_callees {
+                continue;
+            }
+            let callees = instruction.called_computation_ids.iter();
+            for &index in callees.filter_map(|id| self.computation_by_id.get(id)) {
+                if seen_computations.insert(index) {
+                    let inside = self.computations[index].instructions.iter().rev();
+                    // These do no work, and keep the name of whatever first made their value.
+                    pending.extend(
+                        inside.filter(|found| !matches!(&*found.opcode, "parameter" | "constant")),
+                    );
+                }
+            }
+        }
+        sites
+    }
+
+    fn site(&self, metadata: &proto::OpMetadata) -> Option<OpSite> {
+        if metadata.op_name.is_empty() {
+            return None;
+        }
+        let own = (metadata.source_file.as_slice(), metadata.source_line);
+        let framed = own.0.is_empty().then(|| self.frame(metadata.stack_frame_id)).flatten();
+        let (file, line) = framed.unwrap_or(own);
+        let line = u32::try_from(line).unwrap_or(0);
+        Some(OpSite { op_name: text(&metadata.op_name), file: text(file), line })
+    }
+
+    fn frame(&self, id: i32) -> Option<(&[u8], i32)> {
+        let frame = by_id(&self.frames.stack_frames, id)?;
+        let location = by_id(&self.frames.file_locations, frame.file_location_id)?;
+        Some((by_id(&self.frames.file_names, location.file_name_id)?, location.line))
+    }
+}
+
+fn by_id<T>(table: &[T], id: i32) -> Option<&T> {
+    table.get(usize::try_from(id).ok()?.checked_sub(1)?)
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn instruction(name: &str, opcode: &str, op_name: &str, calls: &[i64]) -> proto::Instruction {
+        let metadata =
+            proto::OpMetadata { op_name: op_name.into(), stack_frame_id: 1, ..Default::default() };
+        proto::Instruction {
+            name: name.into(),
+            opcode: opcode.into(),
+            metadata: Some(metadata),
+            called_computation_ids: calls.to_vec(),
+        }
+    }
+
+    fn module(computations: Vec<Vec<proto::Instruction>>) -> Module {
+        let computations = (1..).zip(computations);
+        let module = proto::Module {
+            name: "m".into(),
+            computations: computations
+                .map(|(id, instructions)| proto::Computation { instructions, id })
+                .collect(),
+            stack_frame_index: Some(proto::StackFrameIndex {
+                file_names: vec!["model.py".into()],
+                file_locations: vec![proto::FileLocation { file_name_id: 1, line: 7 }],
+                stack_frames: vec![proto::StackFrame { file_location_id: 1 }],
+            }),
+        };
+        Module::from_module_proto(&module.encode_to_vec()).unwrap()
+    }
+
+    #[test]
+    fn a_fusion_has_the_sites_of_the_work_inside_it() {
+        let module = module(vec![
+            vec![instruction("adder", "add", "reduce_sum", &[])],
+            vec![
+                instruction("p", "parameter", "x", &[]),
+                instruction("t", "tanh", "a/tanh", &[]),
+                instruction("r", "reduce", "b/reduce_sum", &[1]),
+            ],
+            vec![instruction("f", "fusion", "b/reduce_sum", &[2])],
+        ]);
+        let site =
+            |op_name: &str| OpSite { op_name: op_name.into(), file: "model.py".into(), line: 7 };
+        assert_eq!(module.sites("f"), [site("b/reduce_sum"), site("a/tanh")]);
+        assert_eq!(
+            module.instructions().map(|found| found.name).collect::<Vec<_>>(),
+            ["adder", "f"]
+        );
+    }
+
+    #[test]
+    fn a_fusion_that_calls_itself_is_walked_once() {
+        let module = module(vec![vec![instruction("f", "fusion", "a/add", &[1, 9])]]);
+        assert_eq!(module.sites("f").len(), 1);
+        assert_eq!(module.sites("missing"), []);
+    }
+}
