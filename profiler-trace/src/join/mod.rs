@@ -1,1 +1,5 @@
 //! The one join of device operations to launches and scopes.
+
+mod filter;
+
+pub use filter::Filter;
