@@ -8,9 +8,12 @@
 
 #![forbid(unsafe_code)]
 
+pub mod file;
+mod id_set;
 pub mod join;
 mod record;
 mod sink;
 
+pub use id_set::IdSet;
 pub use record::*;
 pub use sink::{Discard, Sink, Source, SourceError};
