@@ -1,0 +1,42 @@
+//! The settings in `FAKE_CUDA`: `key=number` pairs, joined by commas.
+
+use std::sync::LazyLock;
+
+pub struct Config {
+    /// The version of both libraries, such as 12040. It decides the sizes of records.
+    pub version: u32,
+    pub devices: u32,
+    /// What `cuptiSubscribe` answers.
+    pub subscribe_error: u32,
+    pub first_correlation: u32,
+    /// 0: a driver call shares the ID of the runtime call around it. 1: it has its own, which its
+    /// records carry. 2: it has its own, and its records carry the runtime call's.
+    pub nested_ids: u32,
+    /// Makes a record when its work ends, rather than when it is launched.
+    pub lazy_records: bool,
+    /// Lets a forced flush return before its buffers are delivered.
+    pub late_buffers: bool,
+    /// Closes a buffer at this many records, however large it is.
+    pub buffer_records: usize,
+}
+
+pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
+    let text = std::env::var("FAKE_CUDA").unwrap_or_default();
+    let mut pairs: Vec<_> = text.split(',').filter_map(|pair| pair.split_once('=')).collect();
+    let mut take = |key: &str, default: u32| {
+        let found = pairs.iter().position(|pair| pair.0 == key);
+        found.map_or(default, |at| pairs.remove(at).1.parse().expect("a setting is a number"))
+    };
+    let config = Config {
+        version: take("version", 12090),
+        devices: take("devices", 1),
+        subscribe_error: take("subscribe_error", 0),
+        first_correlation: take("first_correlation", 1),
+        nested_ids: take("nested_ids", 0),
+        lazy_records: take("lazy_records", 0) != 0,
+        late_buffers: take("late_buffers", 0) != 0,
+        buffer_records: take("buffer_records", u32::MAX) as usize,
+    };
+    assert!(pairs.is_empty(), "unknown settings in FAKE_CUDA: {pairs:?}");
+    config
+});

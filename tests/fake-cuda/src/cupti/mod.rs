@@ -1,0 +1,180 @@
+//! CUPTI's functions. The fake `libcupti` forwards each `cuptiName` to `fake_cuptiName` here.
+
+pub mod activity;
+pub mod callback;
+mod names;
+pub mod record;
+
+use std::ffi::c_char;
+
+use self::activity::{Complete, Request};
+use self::callback::{Callback, Subscriber, in_callback, subscriber};
+use crate::breach;
+use crate::config::CONFIG;
+use crate::driver::current_context;
+use crate::state::{Handle, now_ns, state};
+
+const INVALID_PARAMETER: u32 = 1;
+const INVALID_CONTEXT: u32 = 3;
+const MAX_LIMIT_REACHED: u32 = 12;
+const MULTIPLE_SUBSCRIBERS: u32 = 39;
+const SUBSCRIBER: usize = 0x5b5c;
+
+fn called(name: &'static str) {
+    let mut state = state();
+    match state.initialized_by {
+        None => breach("CUPTI was called before cuInit had found a device"),
+        Some(pid) if pid != std::process::id() => breach("CUPTI was called in a forked child"),
+        Some(_) => state.count(name),
+    }
+}
+
+fn answer<T>(out: &mut T, value: Option<T>, error: u32) -> u32 {
+    value.map(|value| *out = value).map_or(error, |()| 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiGetVersion(version: &mut u32) -> u32 {
+    called("cuptiGetVersion");
+    *version = match CONFIG.version {
+        ..12040 => 18,
+        12040..12060 => 22,
+        12060..13000 => 28,
+        cuda => cuda / 1000 * 10000 + cuda % 1000 * 10,
+    };
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiGetTimestamp(time_ns: &mut u64) -> u32 {
+    *time_ns = now_ns();
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiSubscribe(handle: &mut usize, callback: Callback, user_data: usize) -> u32 {
+    called("cuptiSubscribe");
+    let mut subscriber = subscriber();
+    if subscriber.is_some() {
+        return MULTIPLE_SUBSCRIBERS;
+    }
+    if CONFIG.subscribe_error == 0 {
+        *subscriber = Some(Subscriber { callback, user_data, enabled: Default::default() });
+        *handle = SUBSCRIBER;
+    }
+    CONFIG.subscribe_error
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiUnsubscribe(handle: usize) -> u32 {
+    called("cuptiUnsubscribe");
+    if handle != SUBSCRIBER || subscriber().take().is_none() {
+        breach("unsubscribed without a subscription");
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiEnableCallback(enable: u32, handle: usize, domain: u32, id: u32) -> u32 {
+    let mut subscriber = subscriber();
+    let Some(subscriber) = subscriber.as_mut().filter(|_| handle == SUBSCRIBER) else {
+        breach("changed a callback without a subscription")
+    };
+    if domain != 3 && names::name(domain, id).is_none() {
+        return INVALID_PARAMETER;
+    }
+    match enable {
+        0 => subscriber.enabled.remove(&(domain, id)),
+        _ => subscriber.enabled.insert((domain, id)),
+    };
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiGetCallbackName(domain: u32, id: u32, name: &mut *const c_char) -> u32 {
+    answer(name, names::name(domain, id).map(|name| name.as_ptr()), INVALID_PARAMETER)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiActivityRegisterCallbacks(request: Request, complete: Complete) -> u32 {
+    called("cuptiActivityRegisterCallbacks");
+    if subscriber().is_none() {
+        breach("subscribe first: the subscription is the lock on activity");
+    }
+    state().activity.client = Some((request, complete));
+    activity::start_worker();
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiActivityEnable(kind: u32) -> u32 {
+    called("cuptiActivityEnable");
+    match kind {
+        _ if subscriber().is_none() => breach("subscribe first: it is the lock on activity"),
+        3 => breach("KERNEL serialises kernels"),
+        51 => breach("GRAPH_TRACE replaces the records of nodes"),
+        _ => state().activity.enabled.insert(kind),
+    };
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiActivityDisable(kind: u32) -> u32 {
+    called("cuptiActivityDisable");
+    if kind == 10 && CONFIG.version < 13000 {
+        breach("disabling CONCURRENT_KERNEL can deadlock before CUDA 13");
+    }
+    state().activity.enabled.remove(&kind);
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiActivityFlushAll(flags: u32) -> u32 {
+    if in_callback() {
+        breach("flushed inside a callback");
+    }
+    called(if flags & 1 == 0 { "cuptiActivityFlushAll" } else { "forced flush" });
+    activity::flush(flags & 1 != 0);
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiActivityGetNextRecord(buffer: usize, len: usize, at: &mut usize) -> u32 {
+    // SAFETY: a record that this function returned begins with its kind.
+    let after = |record: usize| record + record::size(unsafe { *(record as *const u32) });
+    let next = if *at == 0 { buffer } else { after(*at) };
+    answer(at, Some(next).filter(|next| *next < buffer + len), MAX_LIMIT_REACHED)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiActivityGetNumDroppedRecords(_: usize, _: u32, count: &mut usize) -> u32 {
+    *count = std::mem::take(&mut state().activity.dropped);
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiGetGraphNodeId(node: Handle, id: &mut u64) -> u32 {
+    answer(id, (node != 0).then(|| crate::driver::graph::node_id(node)), INVALID_PARAMETER)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiGetDeviceId(context: Handle, device: &mut u32) -> u32 {
+    let context = if context == 0 { current_context() } else { context };
+    answer(device, state().contexts.get(&context).map(|context| context.device), INVALID_CONTEXT)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fake_cuptiFinalize() -> u32 {
+    called("cuptiFinalize");
+    let mut state = state();
+    state.advance();
+    if CONFIG.version < 12060 && !state.graphs.is_empty() {
+        breach("cuptiFinalize crashes with graphs before CUDA 12.6");
+    }
+    if state.streams.values().any(|stream| !stream.queue.is_empty() || stream.capture.is_some()) {
+        breach("cuptiFinalize synchronises, and work or a capture is unfinished");
+    }
+    state.activity = Default::default();
+    *subscriber() = None;
+    0
+}
