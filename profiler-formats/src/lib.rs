@@ -7,7 +7,7 @@
 pub mod export;
 #[cfg(feature = "hlo")]
 pub mod hlo;
-#[cfg(feature = "import")]
+#[cfg(any(feature = "kineto", feature = "nsight", feature = "xspace-import"))]
 pub mod import;
 pub mod op_name;
 #[cfg(any(feature = "xspace-import", feature = "xspace-export"))]

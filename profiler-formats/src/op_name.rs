@@ -6,8 +6,15 @@ use std::borrow::Cow;
 const TRANSFORMS: [&str; 2] = ["jvp", "transpose"];
 
 /// The characters that XLA or XProf would take as structure, and what stands for each.
-const ESCAPES: [(char, &str); 6] =
-    [('%', "%25"), ('/', "%2F"), (';', "%3B"), (':', "%3A"), ('#', "%23"), ('(', "%28")];
+const ESCAPES: [(char, &str); 7] = [
+    ('%', "%25"),
+    ('/', "%2F"),
+    (';', "%3B"),
+    (':', "%3A"),
+    ('#', "%23"),
+    ('@', "%40"),
+    ('(', "%28"),
+];
 
 /// One of the names in an `op_name`.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Hash)]
@@ -127,7 +134,7 @@ mod tests {
 
         #[test]
         fn any_escaped_path_parses_back(
-            scopes in prop::collection::vec(r"(jvp\(|%2F|[%/;:#()aé ])+", 0..4),
+            scopes in prop::collection::vec(r"(jvp\(|%2F|[%/;:#@()aé ])+", 0..4),
         ) {
             let path: String = scopes.iter().map(|name| format!("{}/", escape(name))).collect();
             let expected = OpName { scopes, tag: String::new(), op: "add".into() };

@@ -14,6 +14,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 #[derive(Debug)]
 pub struct Module {
     name: String,
+    id: i64,
+    entry_computation_id: i64,
     computations: Vec<proto::Computation>,
     frames: proto::StackFrameIndex,
     computation_by_id: FxHashMap<i64, usize>,
@@ -28,6 +30,10 @@ pub struct Instruction<'a> {
     pub name: Cow<'a, str>,
     /// What it does: `fusion`, `dot`, `while`.
     pub opcode: &'a str,
+    /// The function that a `custom-call` calls. Empty for other opcodes.
+    pub custom_call_target: &'a str,
+    /// Whether it is in the entry computation, and so runs once whenever the module runs.
+    pub entry: bool,
 }
 
 /// One place in which an instruction was built.
@@ -63,6 +69,8 @@ impl Module {
         }
         Self {
             name: text(&module.name),
+            id: module.id,
+            entry_computation_id: module.entry_computation_id,
             computations: module.computations,
             frames: module.stack_frame_index.unwrap_or_default(),
             computation_by_id,
@@ -75,6 +83,11 @@ impl Module {
         &self.name
     }
 
+    /// What XLA's events and NVTX ranges call the `program_id`.
+    pub fn id(&self) -> i64 {
+        self.id
+    }
+
     /// The instructions that are not inside a fusion.
     pub fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
         let all = self.computations.iter().flat_map(|computation| &computation.instructions);
@@ -85,10 +98,14 @@ impl Module {
         self.computations
             .iter()
             .filter(move |computation| !fused.contains(&computation.id))
-            .flat_map(|computation| &computation.instructions)
-            .map(|found| Instruction {
+            .flat_map(|computation| {
+                computation.instructions.iter().map(|found| (computation.id, found))
+            })
+            .map(|(computation_id, found)| Instruction {
                 name: String::from_utf8_lossy(&found.name),
                 opcode: &found.opcode,
+                custom_call_target: &found.custom_call_target,
+                entry: computation_id == self.entry_computation_id,
             })
     }
 
@@ -166,6 +183,7 @@ mod tests {
             opcode: opcode.into(),
             metadata: Some(metadata),
             called_computation_ids: calls.to_vec(),
+            ..Default::default()
         }
     }
 
@@ -173,6 +191,8 @@ mod tests {
         let computations = (1..).zip(computations);
         let module = proto::Module {
             name: "m".into(),
+            id: 8,
+            entry_computation_id: 3,
             computations: computations
                 .map(|(id, instructions)| proto::Computation { instructions, id })
                 .collect(),

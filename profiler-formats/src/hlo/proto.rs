@@ -17,6 +17,10 @@ pub(super) struct Module {
     pub name: Vec<u8>,
     #[prost(message, repeated, tag = "3")]
     pub computations: Vec<Computation>,
+    #[prost(int64, tag = "5")]
+    pub id: i64,
+    #[prost(int64, tag = "6")]
+    pub entry_computation_id: i64,
     #[prost(message, optional, tag = "17")]
     pub stack_frame_index: Option<StackFrameIndex>,
 }
@@ -37,6 +41,8 @@ pub(super) struct Instruction {
     pub opcode: String,
     #[prost(message, optional, tag = "7")]
     pub metadata: Option<OpMetadata>,
+    #[prost(string, tag = "28")]
+    pub custom_call_target: String,
     #[prost(int64, repeated, tag = "38")]
     pub called_computation_ids: Vec<i64>,
 }

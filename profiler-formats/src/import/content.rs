@@ -1,0 +1,117 @@
+//! A file's content, unpacked if it is gzipped, up to where it is cut off.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
+use std::path::Path;
+use std::rc::Rc;
+
+use flate2::bufread::MultiGzDecoder;
+use tempfile::NamedTempFile;
+
+use super::error::Problem;
+use super::limits;
+use super::progress::Meter;
+
+const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 8];
+const BUFFER_BYTES: usize = 64 << 10;
+
+pub(super) struct Content<'a> {
+    /// Bytes that were peeked at and not yet read.
+    ahead: Cursor<Vec<u8>>,
+    rest: Box<dyn Read + 'a>,
+    /// The bytes taken from the disk, if the file is packed.
+    packed: Option<Rc<Cell<u64>>>,
+    unpacked: u64,
+    damaged: bool,
+}
+
+impl<'a> Content<'a> {
+    pub fn open(path: &Path, meter: &'a Meter) -> io::Result<Self> {
+        let count = Rc::new(Cell::new(0));
+        let file = Counted { file: File::open(path)?, count: count.clone(), meter };
+        let mut content = Self::new(Box::new(file), None);
+        for _ in 0..limits::GZIP_LAYERS {
+            if !content.peek(GZIP_MAGIC.len())?.starts_with(&GZIP_MAGIC) {
+                break;
+            }
+            let decoder = MultiGzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, content));
+            content = Self::new(Box::new(decoder), Some(count.clone()));
+        }
+        Ok(content)
+    }
+
+    fn new(rest: Box<dyn Read + 'a>, packed: Option<Rc<Cell<u64>>>) -> Self {
+        Self { ahead: Cursor::default(), rest, packed, unpacked: 0, damaged: false }
+    }
+
+    /// The next `bytes` bytes, or fewer at the end, without taking them.
+    pub fn peek(&mut self, bytes: usize) -> io::Result<&[u8]> {
+        let mut head = Vec::new();
+        self.take(bytes as u64).read_to_end(&mut head)?;
+        let peeked = head.len();
+        self.ahead.read_to_end(&mut head)?;
+        self.ahead = Cursor::new(head);
+        Ok(&self.ahead.get_ref()[..peeked])
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.packed.is_some()
+    }
+
+    /// Whether the content ended because its gzip stream is cut off or fails its checksum.
+    pub fn is_damaged(&self) -> bool {
+        self.damaged
+    }
+}
+
+impl Read for Content<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let ahead = self.ahead.read(buffer)?;
+        if ahead > 0 || self.damaged {
+            return Ok(ahead);
+        }
+        let Some(packed) = &self.packed else { return self.rest.read(buffer) };
+        let read = match self.rest.read(buffer) {
+            Err(error) if is_damage(&error) => {
+                self.damaged = true;
+                0
+            }
+            other => other?,
+        };
+        self.unpacked += read as u64;
+        let allowed = packed.get().saturating_mul(limits::UNPACK_RATIO);
+        if self.unpacked > allowed.clamp(limits::UNPACK_RATIO_FROM_BYTES, limits::UNPACKED_BYTES) {
+            return Err(io::Error::other(Problem::UnpacksTooFar));
+        }
+        Ok(read)
+    }
+}
+
+fn is_damage(error: &io::Error) -> bool {
+    use ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+    error.raw_os_error().is_none()
+        && matches!(error.kind(), InvalidData | InvalidInput | UnexpectedEof)
+}
+
+/// Copies `reader` to a temporary file, for what needs to seek or to read twice.
+pub(super) fn spool(reader: &mut impl Read) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::with_prefix("kernscope-")?;
+    io::copy(reader, &mut file)?;
+    Ok(file)
+}
+
+struct Counted<'a> {
+    file: File,
+    count: Rc<Cell<u64>>,
+    meter: &'a Meter,
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.file.read(buffer)?;
+        self.count.set(self.count.get() + read as u64);
+        self.meter.advance(read as u64);
+        Ok(read)
+    }
+}

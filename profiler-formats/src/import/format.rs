@@ -1,0 +1,68 @@
+//! Tells a file's format from its content.
+
+use std::path::Path;
+
+use super::content::Content;
+use super::error::{Problem, Result};
+use super::progress::Meter;
+
+const HEAD_BYTES: usize = 16 << 10;
+
+/// The offset and bytes of a magic number, and what it is that of.
+const ARCHIVES: [(usize, &[u8], &str); 5] = [
+    (0, b"PK\x03\x04", "zip"),
+    (0, b"\x28\xb5\x2f\xfd", "zstd"),
+    (0, b"\xfd7zXZ", "xz"),
+    (0, b"BZh", "bzip2"),
+    (257, b"ustar", "tar"),
+];
+
+/// A format that can be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// Our own.
+    Kscope,
+    /// PyTorch's JSON.
+    #[cfg(feature = "kineto")]
+    Kineto,
+    /// The SQLite export of Nsight Systems.
+    #[cfg(feature = "nsight")]
+    Nsight,
+    /// JAX's and TensorFlow's `.xplane.pb`.
+    #[cfg(feature = "xspace-import")]
+    XSpace,
+}
+
+impl Format {
+    pub(super) fn of(path: &Path) -> Result<Self> {
+        let meter = Meter::default();
+        let mut content = Content::open(path, &meter)?;
+        let head = content.peek(HEAD_BYTES)?.to_vec();
+        if head.is_empty() {
+            return Err(if content.is_damaged() { Problem::CutOff } else { Problem::Empty });
+        }
+        if kernscope_trace::file::is_kscope(&head) {
+            return Ok(Self::Kscope);
+        }
+        if head.starts_with(b"NVIDIA Tegra Profiler Report") {
+            return Err(Problem::NsysReport);
+        }
+        #[cfg(feature = "nsight")]
+        if head.starts_with(super::nsight::MAGIC) {
+            return super::nsight::recognize(path, &mut content).map(|()| Self::Nsight);
+        }
+        // Before JSON: an XSpace begins with a line feed, and the length after it may be `{`.
+        #[cfg(feature = "xspace-import")]
+        if super::xspace::recognize(&head) {
+            return Ok(Self::XSpace);
+        }
+        #[cfg(feature = "kineto")]
+        match super::kineto::recognize(&mut content) {
+            Err(Problem::Unknown) => {}
+            other => return other.map(|()| Self::Kineto),
+        }
+        let begins = |at: usize, magic| head.get(at..).is_some_and(|rest| rest.starts_with(magic));
+        let archive = ARCHIVES.into_iter().find(|&(at, magic, _)| begins(at, magic));
+        Err(archive.map_or(Problem::Unknown, |(.., name)| Problem::Archive(name)))
+    }
+}

@@ -1,0 +1,127 @@
+//! Kineto's kernels, copies, memsets and waits.
+
+use kernscope_trace::{DeviceId, Direction, HostMemory, Op, OpKind, Shape, SyncKind, SyncPoint};
+
+use super::event::{self, Category, Slice};
+use super::importer::Importer;
+use super::json::Value;
+use crate::import::error::Result;
+use crate::import::model::device_time;
+
+/// Where and why something happened on a device.
+struct Place {
+    device: DeviceId,
+    stream: Option<u64>,
+    correlation: Option<u64>,
+    untimed: bool,
+}
+
+impl Importer {
+    fn place(&mut self, slice: &Slice<'_>) -> Result<Place> {
+        // The last three are written by our own exporter.
+        let keys = ["device", "stream", "correlation", "source", "process", "untimed"];
+        let [device, stream, correlation, source, process, untimed] = slice.event.args.fields(keys);
+        let ordinal = device.int().or_else(|| slice.event.pid.int()).unwrap_or(0);
+        let process = (!process.raw().is_empty()).then(|| event::id(process));
+        self.names_processes |= process.is_some();
+        let backend = self.backend(source)?;
+        // Old files call the thread `stream 7`.
+        let tid = slice.event.tid.raw();
+        let lane = Value::Bare(tid.strip_prefix(b"stream").unwrap_or(tid));
+        Ok(Place {
+            device: self.trace.device(process.unwrap_or(0), backend, ordinal)?,
+            stream: known(if stream.raw().is_empty() { lane } else { stream }),
+            correlation: correlation.int(),
+            untimed: untimed.raw() == b"true",
+        })
+    }
+
+    pub fn op(&mut self, category: Category, slice: &Slice<'_>) -> Result<()> {
+        let Place { device, stream, correlation, untimed } = self.place(slice)?;
+        let (name, args) = (slice.event.name.text(), slice.event.args);
+        let kind = match category {
+            Category::Copy => copy(&name, args),
+            Category::Memset => {
+                OpKind::Memset { bytes: args.fields(["bytes"])[0].int().unwrap_or(0) }
+            }
+            _ => OpKind::Kernel(shape(args)),
+        };
+        let span = slice.start_ns.zip(slice.end_ns).filter(|_| !untimed);
+        let time = span.and_then(|(start_ns, end_ns)| device_time(start_ns, end_ns));
+        let name = self.trace.names.intern(&name)?;
+        let stream = stream.unwrap_or(0);
+        self.trace.push_op(Op { device, stream, correlation, name, kind, time, origin: None });
+        Ok(())
+    }
+
+    pub fn sync(&mut self, category: Category, slice: &Slice<'_>) -> Result<()> {
+        let Place { device, stream, correlation, .. } = self.place(slice)?;
+        let Some(correlation) = correlation else { return Ok(()) };
+        let [recorded, awaited, on_stream, on_record] = slice.event.args.fields([
+            "event_id",
+            "wait_on_cuda_event_id",
+            "wait_on_stream",
+            "wait_on_cuda_event_record_corr_id",
+        ]);
+        let kind = match slice.event.name.raw() {
+            _ if category == Category::EventRecord => SyncKind::EventRecord,
+            b"Stream Wait Event" => SyncKind::StreamWaitEvent,
+            b"Event Sync" => SyncKind::EventSync,
+            b"Stream Sync" => SyncKind::StreamSync,
+            b"Context Sync" => SyncKind::DeviceSync,
+            _ => SyncKind::Unknown,
+        };
+        self.trace.push_sync(SyncPoint {
+            device,
+            stream,
+            correlation,
+            kind,
+            event: known(awaited).or(known(recorded)),
+            waits_for: known(on_stream).zip(known(on_record)),
+            time: slice.start_ns.zip(slice.end_ns).and_then(|(start, end)| device_time(start, end)),
+        });
+        Ok(())
+    }
+}
+
+/// An ID, unless it is -1, which Kineto prints signed or unsigned.
+fn known(value: Value<'_>) -> Option<u64> {
+    value.int().filter(|&id| id != u64::from(u32::MAX))
+}
+
+fn shape(args: Value<'_>) -> Shape {
+    let [grid, block, registers, shared] =
+        args.fields(["grid", "block", "registers per thread", "shared memory"]);
+    let dimensions = |value: Value<'_>| {
+        let sizes = value.elements();
+        [0, 1, 2].map(|axis| sizes.get(axis).and_then(|size| size.int()).unwrap_or(0))
+    };
+    Shape {
+        grid: dimensions(grid),
+        block: dimensions(block),
+        registers: registers.int().unwrap_or(0),
+        shared_bytes: shared.int().unwrap_or(0),
+    }
+}
+
+/// A copy is described by its name: `Memcpy HtoD (Pageable -> Device)`. `A` is a CUDA array.
+fn copy(name: &str, args: Value<'_>) -> OpKind {
+    let [bytes, own, from, to] = args.fields(["bytes", "inDevice", "fromDevice", "toDevice"]);
+    let direction = match name.split(' ').nth(1) {
+        Some("HtoD" | "HtoA") => Direction::HostToDevice,
+        Some("DtoH" | "AtoH") => Direction::DeviceToHost,
+        Some("DtoD" | "AtoA" | "AtoD" | "DtoA") => Direction::DeviceToDevice,
+        Some("HtoH") => Direction::HostToHost,
+        Some("PtoP") => Direction::Peer,
+        _ => Direction::Unknown,
+    };
+    let host_memory = if name.contains("Pageable") {
+        HostMemory::Pageable
+    } else if name.contains("Pinned") {
+        HostMemory::Pinned
+    } else {
+        HostMemory::Unknown
+    };
+    let peer = [to, from].into_iter().filter_map(Value::int).find(|&end| Some(end) != own.int());
+    OpKind::Copy { bytes: bytes.int().unwrap_or(0), direction, host_memory, peer }
+}

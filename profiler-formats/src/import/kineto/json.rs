@@ -1,0 +1,240 @@
+//! A borrowing scanner for JSON as profilers write it.
+//!
+//! Kineto prints its JSON by hand, and real files hold what a strict parser refuses: `inf` and
+//! `nan`, a key with no value, a trailing comma, raw control characters, a Windows path with lone
+//! backslashes, and bytes that are not UTF-8. All of those are taken here.
+
+use std::borrow::Cow;
+
+use super::number;
+use crate::import::limits;
+
+/// Why a scan did not finish.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    /// The bytes ran out.
+    More,
+    Syntax,
+    TooDeep,
+}
+
+pub type Scan<T> = Result<T, Stop>;
+
+/// A value that has been delimited and not yet interpreted.
+#[derive(Debug, Default, Clone, Copy)]
+pub enum Value<'a> {
+    #[default]
+    Absent,
+    /// What is between a string's quotes.
+    Text(&'a [u8]),
+    /// A number or a literal.
+    Bare(&'a [u8]),
+    /// An array or an object, with its brackets.
+    Nested(&'a [u8]),
+}
+
+pub struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    depth: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, at: 0, depth: 0 }
+    }
+
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
+    /// The next byte that is not white space.
+    #[inline]
+    fn peek(&mut self) -> Scan<u8> {
+        loop {
+            match *self.bytes.get(self.at).ok_or(Stop::More)? {
+                ..=b' ' => self.at += 1,
+                byte => return Ok(byte),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn expect(&mut self, byte: u8) -> Scan<()> {
+        if self.peek()? != byte {
+            return Err(Stop::Syntax);
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn string(&mut self) -> Scan<&'a [u8]> {
+        self.expect(b'"')?;
+        let start = self.at;
+        loop {
+            let rest = self.bytes.get(self.at..).ok_or(Stop::More)?;
+            let found = memchr::memchr2(b'"', b'\\', rest).ok_or(Stop::More)?;
+            self.at += found + 1;
+            if rest[found] == b'"' {
+                return Ok(&self.bytes[start..self.at - 1]);
+            }
+            self.at += 1;
+        }
+    }
+
+    /// A member's key, and the colon after it.
+    #[inline]
+    pub fn key(&mut self) -> Scan<&'a [u8]> {
+        let key = self.string()?;
+        self.expect(b':')?;
+        Ok(key)
+    }
+
+    #[inline]
+    pub fn value(&mut self) -> Scan<Value<'a>> {
+        match self.peek()? {
+            b'"' => self.string().map(Value::Text),
+            open @ (b'{' | b'[') => self.nested(open),
+            _ => {
+                let rest = &self.bytes[self.at..];
+                let ends = |byte: &u8| matches!(byte, 0..=b' ' | b',' | b'}' | b']' | b'"' | b'{');
+                let len = rest.iter().position(ends).ok_or(Stop::More)?;
+                self.at += len;
+                Ok(Value::Bare(&rest[..len]))
+            }
+        }
+    }
+
+    fn nested(&mut self, open: u8) -> Scan<Value<'a>> {
+        let start = self.at;
+        if open == b'{' {
+            self.members(&mut |_, _| {})?;
+        } else {
+            self.elements(&mut |_| {})?;
+        }
+        Ok(Value::Nested(&self.bytes[start..self.at]))
+    }
+
+    pub fn members(&mut self, take: &mut impl FnMut(&[u8], Value<'a>)) -> Scan<()> {
+        self.list(b'{', b'}', |cursor| {
+            let key = cursor.key()?;
+            take(key, cursor.value()?);
+            Ok(())
+        })
+    }
+
+    fn elements(&mut self, take: &mut impl FnMut(Value<'a>)) -> Scan<()> {
+        self.list(b'[', b']', |cursor| cursor.value().map(&mut *take))
+    }
+
+    #[inline]
+    fn list(
+        &mut self,
+        open: u8,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Scan<()>,
+    ) -> Scan<()> {
+        self.expect(open)?;
+        self.depth += 1;
+        if self.depth > limits::JSON_DEPTH {
+            return Err(Stop::TooDeep);
+        }
+        while self.peek()? != close {
+            item(self)?;
+            if self.peek()? != close {
+                self.expect(b',')?;
+            }
+        }
+        self.at += 1;
+        self.depth -= 1;
+        Ok(())
+    }
+}
+
+impl<'a> Value<'a> {
+    /// A string's or a number's characters, as written.
+    pub fn raw(self) -> &'a [u8] {
+        match self {
+            Self::Text(bytes) | Self::Bare(bytes) => bytes,
+            Self::Absent | Self::Nested(_) => &[],
+        }
+    }
+
+    pub fn text(self) -> Cow<'a, str> {
+        let raw = self.raw();
+        if memchr::memchr(b'\\', raw).is_some() {
+            return Cow::Owned(unescape(&String::from_utf8_lossy(raw)));
+        }
+        // Validating alone is several times as fast as the lossy conversion.
+        str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Cow::Borrowed)
+    }
+
+    /// A whole number in range, quoted or not.
+    pub fn int<T: TryFrom<i128>>(self) -> Option<T> {
+        number::scaled(self.raw(), 0)?.try_into().ok()
+    }
+
+    /// Microseconds, quoted or not, as exact nanoseconds.
+    pub fn micros_as_ns(self) -> Option<i64> {
+        number::scaled(self.raw(), 3)?.try_into().ok()
+    }
+
+    /// Visits the members of an object. Anything else has none.
+    pub fn members(self, mut take: impl FnMut(&[u8], Value<'a>)) {
+        if let Self::Nested(bytes @ [b'{', ..]) = self {
+            // It scanned without error when it was delimited.
+            let _ = Cursor::new(bytes).members(&mut take);
+        }
+    }
+
+    /// The members of an object that have these keys.
+    pub fn fields<const N: usize>(self, keys: [&str; N]) -> [Value<'a>; N] {
+        let mut values = [Value::Absent; N];
+        self.members(|key, value| {
+            if let Some(index) = keys.iter().position(|wanted| wanted.as_bytes() == key) {
+                values[index] = value;
+            }
+        });
+        values
+    }
+
+    /// The elements of an array. Anything else has none.
+    pub fn elements(self) -> Vec<Value<'a>> {
+        let mut elements = Vec::new();
+        if let Self::Nested(bytes @ [b'[', ..]) = self {
+            // It scanned without error when it was delimited.
+            let _ = Cursor::new(bytes).elements(&mut |value| elements.push(value));
+        }
+        elements
+    }
+}
+
+/// A backslash that begins no escape stays as it is.
+fn unescape(mut rest: &str) -> String {
+    let mut text = String::with_capacity(rest.len());
+    while let Some(at) = rest.find('\\') {
+        text.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let (c, len) = match rest.as_bytes().get(1) {
+            Some(&byte @ (b'"' | b'\\' | b'/')) => (byte.into(), 2),
+            Some(b'b') => ('\u{8}', 2),
+            Some(b'f') => ('\u{c}', 2),
+            Some(b'n') => ('\n', 2),
+            Some(b'r') => ('\r', 2),
+            Some(b't') => ('\t', 2),
+            _ => unicode_escape(rest).unwrap_or(('\\', 1)),
+        };
+        text.push(c);
+        rest = &rest[len..];
+    }
+    text + rest
+}
+
+/// The character that `text` begins with as `\uXXXX` or a pair of those, and its length there.
+fn unicode_escape(text: &str) -> Option<(char, usize)> {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let decoded = char::decode_utf16([unit(0)?].into_iter().chain(unit(6))).next()?;
+    let c = decoded.unwrap_or(char::REPLACEMENT_CHARACTER);
+    Some((c, 6 * c.len_utf16()))
+}

@@ -1,0 +1,86 @@
+//! The `key:value` lists that describe a kernel, a copy or a memset.
+
+use std::str::FromStr;
+
+use kernscope_trace::{CallKind, Direction, HostMemory, OpKind, Shape};
+
+use super::plane::Event;
+
+/// What an event on a stream did. Anything but a kernel, a copy or a memset, such as a whole
+/// graph's run, is an envelope.
+pub fn op_kind(event: &Event<'_>) -> OpKind {
+    let (name, stats) = (&*event.kind.name, &event.stats);
+    if let Some(details) = stats.text("kernel_details") {
+        return OpKind::Kernel(shape(&details));
+    }
+    let details = stats.text("memcpy_details").or_else(|| stats.text("memset_details"));
+    let bytes =
+        details.as_ref().and_then(|list| number(list, "size").or(number(list, "num_bytes")));
+    let bytes = bytes.unwrap_or(0);
+    if stats.has("memset_details") || name.starts_with("Memset") {
+        OpKind::Memset { bytes }
+    } else if details.is_some() || name.starts_with("Memcpy") {
+        copy(name, &details.unwrap_or_default(), bytes)
+    } else {
+        OpKind::Envelope
+    }
+}
+
+/// What a host event with a correlation ID did, by the details of what it launched.
+pub fn call_kind(event: &Event<'_>) -> CallKind {
+    let copy = event.stats.text("memcpy_details").unwrap_or_default();
+    match op_kind(event) {
+        OpKind::Kernel(_) => CallKind::Kernel,
+        OpKind::Copy { .. } if value(&copy, "async") == Some("0") => CallKind::BlockingCopy,
+        OpKind::Copy { .. } => CallKind::Copy,
+        OpKind::Memset { .. } => CallKind::Memset,
+        OpKind::Envelope => CallKind::Other,
+    }
+}
+
+fn value<'a>(list: &'a str, key: &str) -> Option<&'a str> {
+    list.split_ascii_whitespace().find_map(|pair| pair.strip_prefix(key)?.strip_prefix(':'))
+}
+
+fn number<T: FromStr>(list: &str, key: &str) -> Option<T> {
+    value(list, key)?.parse().ok()
+}
+
+fn shape(list: &str) -> Shape {
+    let dimensions = |key| {
+        let mut sizes = value(list, key).unwrap_or_default().split(',');
+        [(); 3].map(|()| sizes.next().and_then(|size| size.parse().ok()).unwrap_or(0))
+    };
+    // Old TensorFlow writes `shm`, and ROCm `group_mem`.
+    let shared = ["static_shared", "dynamic_shared", "shm", "group_mem"];
+    Shape {
+        grid: dimensions("grid"),
+        block: dimensions("block"),
+        registers: number(list, "regs").unwrap_or(0),
+        shared_bytes: shared
+            .into_iter()
+            .filter_map(|key| number(list, key))
+            .fold(0, u32::saturating_add),
+    }
+}
+
+fn copy(name: &str, list: &str, bytes: u64) -> OpKind {
+    let direction = match name.strip_prefix("Memcpy") {
+        Some("H2D") => Direction::HostToDevice,
+        Some("D2H") => Direction::DeviceToHost,
+        Some("D2D") => Direction::DeviceToDevice,
+        Some("H2H") => Direction::HostToHost,
+        Some("P2P") => Direction::Peer,
+        _ => Direction::Unknown,
+    };
+    let sides = [value(list, "kind_src"), value(list, "kind_dst")];
+    let host_memory = if sides.contains(&Some("pageable")) {
+        HostMemory::Pageable
+    } else if sides.contains(&Some("pinned")) {
+        HostMemory::Pinned
+    } else {
+        HostMemory::Unknown
+    };
+    let peer = number(list, "dest").filter(|_| direction == Direction::Peer);
+    OpKind::Copy { bytes, direction, host_memory, peer }
+}

@@ -1,0 +1,126 @@
+//! The planes of the host: annotations, steps, launches and allocations.
+
+use std::cmp::Reverse;
+
+use kernscope_trace::{CallKind, Memory, MemoryAction, Outcome, ThreadId};
+
+use super::plane::{Event, Line, Plane};
+use super::{Importer, details, framework, thunks};
+use crate::import::api;
+use crate::import::error::Result;
+use crate::import::model::{self, EventKind, GPU};
+use crate::import::names::EMPTY;
+use crate::op_name;
+
+impl Importer {
+    pub(super) fn host(&mut self, plane: &Plane<'_>) -> Result<()> {
+        let is_ours = super::is_ours(plane);
+        for line in &plane.lines {
+            let thread = self.trace.thread(0, line.id)?;
+            self.trace.threads[thread.index()].info.name = line.name.to_string();
+            let first = self.trace.threads[thread.index()].events.len();
+            for event in plane.events(line) {
+                self.host_event(&event, line, thread, is_ours)?;
+            }
+            demote_nested(&mut self.trace.threads[thread.index()].events[first..]);
+        }
+        Ok(())
+    }
+
+    fn host_event(
+        &mut self,
+        event: &Event<'_>,
+        line: &Line<'_>,
+        thread: ThreadId,
+        is_ours: bool,
+    ) -> Result<()> {
+        if !is_ours {
+            self.thunks.observe(event, thread);
+            if thunks::is_thunk(event) {
+                return self.thunk(event, line, thread);
+            }
+        }
+        let Some(start_ns) = event.start_ns else { return Ok(()) };
+        let kind = if let Some(correlation) = event.stats.int("correlation_id") {
+            let source = event.stats.text("source").filter(|_| is_ours);
+            let backend = source.map_or(Ok(GPU), |source| self.trace.backend(&source))?;
+            // TensorFlow names a launch after its kernel, and not after the call.
+            let kind = match api::kind(&event.kind.name) {
+                CallKind::Other => details::call_kind(event),
+                kind => kind,
+            };
+            EventKind::Call { backend, correlation, kind, outcome: Outcome::Done }
+        } else if event.stats.has("allocator_name") {
+            return self.memory(event, start_ns, thread);
+        } else if let Some(step) = self.step(event) {
+            EventKind::Step(step)
+        } else if !is_ours && framework::is_noise(event) {
+            return Ok(());
+        } else if !is_ours && framework::owns(event, &line.name) {
+            EventKind::Operator
+        } else {
+            EventKind::Scope { domain: EMPTY }
+        };
+        let name = match kind {
+            _ if is_ours => op_name::unescape(&event.kind.name),
+            EventKind::Operator if !event.kind.display_name.is_empty() => {
+                (&*event.kind.display_name).into()
+            }
+            _ => (&*event.kind.name).into(),
+        };
+        let name = self.trace.names.intern(&name)?;
+        self.trace.push(thread, (start_ns, event.end_ns), name, kind);
+        Ok(())
+    }
+
+    /// A step is a root event. One without a number takes the next.
+    fn step(&mut self, event: &Event<'_>) -> Option<u64> {
+        let number = event.stats.int("step_num");
+        let is_step = event.stats.int("_r").map_or(number.is_some(), |level| level == 1);
+        let step = is_step.then(|| number.unwrap_or(self.next_step))?;
+        self.next_step = step.wrapping_add(1);
+        Some(step)
+    }
+
+    fn memory(&mut self, event: &Event<'_>, time_ns: i64, thread: ThreadId) -> Result<()> {
+        let action = match &*event.kind.name {
+            "MemoryAllocation" => MemoryAction::Allocate,
+            "MemoryDeallocation" => MemoryAction::Free,
+            _ => return Ok(()),
+        };
+        let stats = &event.stats;
+        // GPU 3's main allocator is `GPU_3_bfc`, and it may have a `GPU_collectivememory_3_bfc`.
+        let allocator = stats.text("allocator_name").unwrap_or_default();
+        let mut words = allocator.strip_prefix("GPU_").unwrap_or_default().split('_').enumerate();
+        let gpu = words.find_map(|(index, word)| Some((word.parse().ok()?, index == 0)));
+        let memory = Memory {
+            time_ns,
+            device: gpu.map(|(ordinal, _)| self.trace.device(0, GPU, ordinal)).transpose()?,
+            action,
+            address: stats.int("addr").unwrap_or(0),
+            bytes: stats.int("allocation_bytes").unwrap_or(0),
+            // The figure is one allocator's, and only a main one holds nearly all.
+            in_use: stats
+                .int("bytes_allocated")
+                .filter(|_| gpu.is_some_and(|(_, is_main)| is_main)),
+            ..Memory::default()
+        };
+        self.trace.push_memory(thread, memory);
+        Ok(())
+    }
+}
+
+/// Whatever runs inside one of the framework's events is the framework's too.
+fn demote_nested(events: &mut [model::Event]) {
+    events.sort_by_key(|event| (event.start_ns, Reverse(event.end_ns)));
+    let mut framework_until_ns = i64::MIN;
+    for event in events {
+        match event.kind {
+            EventKind::Operator => framework_until_ns = framework_until_ns.max(event.end_ns),
+            EventKind::Scope { .. } if event.start_ns < framework_until_ns => {
+                event.kind = EventKind::Operator
+            }
+            _ => {}
+        }
+    }
+}

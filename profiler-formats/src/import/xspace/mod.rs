@@ -1,0 +1,124 @@
+//! XLA's traces, from JAX and TensorFlow. One plane is in memory at a time.
+
+mod details;
+mod device;
+mod framework;
+mod host;
+mod origins;
+mod plane;
+mod thunks;
+mod wire;
+
+use std::io::{self, Read};
+
+use self::origins::Origins;
+use self::plane::Plane;
+use self::thunks::Thunks;
+use self::wire::Field;
+use super::content::Content;
+use super::error::{Problem, Result};
+use super::limits;
+use super::model::Trace;
+
+/// Protobuf has no magic number, so this looks for a first plane with a name that XLA would give it.
+pub(super) fn recognize(head: &[u8]) -> bool {
+    let is_text = |field: &(u64, Field<'_>)| matches!(field, (2..=4, Field::Bytes(_)));
+    let Some((1, Field::Bytes(plane) | Field::Cut(plane))) =
+        wire::fields(head).find(|field| !is_text(field))
+    else {
+        return false;
+    };
+    let name = wire::text(plane, 2);
+    ["/host:", "/device:", "Task Environment", "#Chip"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+}
+
+pub(super) fn read(content: &mut Content<'_>) -> Result<Trace> {
+    let mut importer = Importer { trace: Trace::new("xspace"), ..Importer::default() };
+    let mut bytes = Vec::new();
+    loop {
+        // A key and a length take at most ten bytes each.
+        let head = content.peek(20)?;
+        if head.is_empty() {
+            break;
+        }
+        let Some((number, header_len, len)) = header(head) else {
+            importer.trace.incomplete = true;
+            break;
+        };
+        if len > limits::PLANE_BYTES {
+            return Err(Problem::PlaneTooLarge);
+        }
+        io::copy(&mut content.take(header_len), &mut io::sink())?;
+        bytes.clear();
+        importer.trace.incomplete |= (content.take(len).read_to_end(&mut bytes)? as u64) < len;
+        match number {
+            1 => importer.plane(&Plane::new(&bytes)?)?,
+            2 | 3 => importer.trace.quote("XLA's profiler", &String::from_utf8_lossy(&bytes)),
+            4 => importer.trace.common.host = String::from_utf8_lossy(&bytes).into(),
+            _ => {}
+        }
+    }
+    let Importer { mut trace, origins, thunks, .. } = importer;
+    trace.incomplete |= content.is_damaged();
+    thunks.finish(&mut trace)?;
+    origins.resolve(&mut trace)?;
+    Ok(trace)
+}
+
+/// A top-level field's number, the length of its key and size, and the length of the rest.
+fn header(head: &[u8]) -> Option<(u64, u64, u64)> {
+    let mut rest = head;
+    let key = wire::varint(&mut rest).filter(|key| key >> 3 != 0)?;
+    let (number, len) = match key & 7 {
+        wire::DELIMITED => (key >> 3, wire::varint(&mut rest)?),
+        wire::VARINT => wire::varint(&mut rest).map(|_| (0, 0))?,
+        wire::FIXED_64 => (0, 8),
+        wire::FIXED_32 => (0, 4),
+        _ => return None,
+    };
+    Some((number, (head.len() - rest.len()) as u64, len))
+}
+
+/// Whether `kernscope export` wrote the plane.
+fn is_ours(plane: &Plane<'_>) -> bool {
+    plane.own_stats().bytes("producer") == Some(b"kernscope")
+}
+
+#[derive(Default)]
+struct Importer {
+    trace: Trace,
+    origins: Origins,
+    thunks: Thunks,
+    next_step: u64,
+}
+
+impl Importer {
+    fn plane(&mut self, plane: &Plane<'_>) -> Result<()> {
+        let stats = plane.own_stats();
+        if let Some(pid) = stats.int("process_id") {
+            self.trace.processes.entry(0).or_default().pid = pid;
+        }
+        let gpu = plane
+            .name
+            .strip_prefix("/device:GPU:")
+            .and_then(|rest| rest.split(' ').next()?.parse().ok());
+        match (&*plane.name, gpu) {
+            (_, Some(ordinal)) => self.gpu(plane, ordinal)?,
+            ("/host:metadata", _) => self.origins.add_protos(plane),
+            // Where this is given, the lines' times are relative to it.
+            ("Task Environment", _) => {
+                self.trace.epoch_ns = stats.int("profile_start_time").unwrap_or(0) as i64;
+            }
+            (name, _) if name.starts_with("/host:") => self.host(plane)?,
+            _ if plane.lines.is_empty() => {}
+            (name, _) => {
+                self.trace
+                    .note(format!("The plane {name} was not read: only the host's and GPUs' are."));
+            }
+        }
+        self.trace.damaged += plane.damaged.get();
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Finds where each op was built: in the embedded HLO, or failing that in the event's own stats.
+
+use kernscope_trace::{OriginId, OriginPart, StringId};
+use rustc_hash::FxHashMap;
+
+use super::plane::{Event, Plane};
+use crate::hlo::{Module, OpSite};
+use crate::import::error::Result;
+use crate::import::limits;
+use crate::import::model::{Origin, Trace};
+use crate::import::names::{EMPTY, Names, next_id};
+use crate::op_name;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    module: StringId,
+    program_id: Option<u64>,
+    instruction: StringId,
+    /// The event's own `op_name`, which for a fusion is only its root's.
+    op_name: StringId,
+}
+
+/// The plane with the HLO may come after the ops, so they are resolved at the end.
+#[derive(Default)]
+pub struct Origins {
+    ids: FxHashMap<Key, OriginId>,
+    keys: Vec<Key>,
+    /// Each `HloProto`, by a title like `jit_f(8)`: the module's name and its program ID.
+    protos: FxHashMap<String, Vec<u8>>,
+}
+
+impl Origins {
+    pub fn add_protos(&mut self, plane: &Plane<'_>) {
+        for kind in plane.kinds.values() {
+            if let Some(proto) = plane.stats(&kind.stats).bytes("Hlo Proto") {
+                self.protos.insert(kind.name.to_string(), proto.into());
+            }
+        }
+    }
+
+    pub fn of(&mut self, event: &Event<'_>, names: &mut Names) -> Result<Option<OriginId>> {
+        let text = |stat| event.stats.text(stat).unwrap_or_default();
+        let (tf_op, annotation, name) = (text("tf_op"), text("annotation"), text("name"));
+        let instruction = names.intern(&text("hlo_op"))?;
+        let op_name = match framework_op(&tf_op).filter(|&op| op != "XlaModule") {
+            _ if instruction != EMPTY && !name.is_empty() => &name,
+            Some(op) => op,
+            None => innermost_op(&annotation).unwrap_or_default(),
+        };
+        let key = Key {
+            module: names.intern(&text("hlo_module"))?,
+            program_id: event.stats.int("program_id"),
+            instruction,
+            op_name: names.intern(op_name)?,
+        };
+        if key.instruction == EMPTY && key.op_name == EMPTY {
+            return Ok(None);
+        }
+        let next = OriginId(next_id(self.keys.len(), "ops of programs")?);
+        Ok(Some(*self.ids.entry(key).or_insert_with(|| {
+            self.keys.push(key);
+            next
+        })))
+    }
+
+    pub fn resolve(self, trace: &mut Trace) -> Result<()> {
+        let mut modules: FxHashMap<String, Option<Module>> = FxHashMap::default();
+        for key in self.keys {
+            let program = trace.names.get(key.module).to_owned();
+            let instruction = trace.names.get(key.instruction).to_owned();
+            let title =
+                key.program_id.map_or_else(|| program.clone(), |id| format!("{program}({id})"));
+            let module = modules.entry(title).or_insert_with_key(|title| {
+                let decoded = Module::from_wrapped_proto(self.protos.get(title)?);
+                let damaged =
+                    || format!("The HLO of {title} is damaged, so its ops may lack scopes.");
+                decoded.inspect_err(|_| trace.note(damaged())).ok()
+            });
+            let mut sites =
+                module.as_ref().map(|module| module.sites(&instruction)).unwrap_or_default();
+            if sites.is_empty() {
+                sites.push(OpSite {
+                    op_name: trace.names.get(key.op_name).into(),
+                    ..OpSite::default()
+                });
+            }
+            let origin = origin(program, instruction, &sites, &mut trace.names)?;
+            trace.origins.push(origin);
+        }
+        Ok(())
+    }
+}
+
+fn origin(program: String, op: String, sites: &[OpSite], names: &mut Names) -> Result<Origin> {
+    let mut origin = Origin { program, op, parts: Vec::new() };
+    for site in sites {
+        // A name with no scope is that of an argument, or of an op that the compiler added.
+        for name in op_name::parse(&site.op_name).into_iter().filter(|name| !name.scopes.is_empty())
+        {
+            let scopes = name.scopes.iter().take(limits::RANGE_DEPTH);
+            let path = scopes.map(|scope| names.intern(scope)).collect::<Result<_>>()?;
+            let (file, line) = (site.file.clone(), site.line);
+            origin
+                .parts
+                .push((path, OriginPart { file, line, tag: name.tag, ..OriginPart::default() }));
+            if origin.op.is_empty() {
+                origin.op = name.op;
+            }
+        }
+    }
+    // An op of a program is one even if the compiler made it up.
+    if origin.parts.is_empty() && !origin.program.is_empty() {
+        origin.parts.push(Default::default());
+    }
+    let mut seen = rustc_hash::FxHashSet::default();
+    origin.parts.retain(|part| seen.insert(part.clone()));
+    Ok(origin)
+}
+
+/// The path of a TensorFlow op written as `path:Type`. JAX leaves the type empty.
+fn framework_op(text: &str) -> Option<&str> {
+    text.rsplit_once(':').map(|(path, _)| path).filter(|path| !path.is_empty())
+}
+
+/// Old TensorFlow has no `tf_op`, only the annotations around the launch: `a:Op#key=value#::b`.
+fn innermost_op(annotation: &str) -> Option<&str> {
+    annotation.rsplit("::").find_map(|level| framework_op(level.split('#').next()?))
+}

@@ -1,0 +1,213 @@
+//! A view of one plane's bytes. The field numbers are those of [`xplane`](crate::xplane).
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use rustc_hash::FxHashMap;
+
+use super::wire::{self, Field};
+use crate::import::error::{Problem, Result};
+use crate::import::limits;
+
+/// Real events share a few stats. Without a bound, a small file could take quadratic time.
+const MAX_SHARED_STATS: usize = 64;
+
+pub struct Plane<'a> {
+    pub name: Cow<'a, str>,
+    pub lines: Vec<Line<'a>>,
+    pub kinds: FxHashMap<u64, Kind<'a>>,
+    stat_names: FxHashMap<u64, Cow<'a, str>>,
+    stats: Vec<&'a [u8]>,
+    /// How many events and other parts could not be read.
+    pub damaged: Cell<u64>,
+}
+
+pub struct Line<'a> {
+    pub id: u64,
+    pub name: Cow<'a, str>,
+    start_ns: i64,
+    bytes: &'a [u8],
+}
+
+/// An `XEventMetadata`: what all events of one name share.
+pub struct Kind<'a> {
+    pub name: Cow<'a, str>,
+    pub display_name: Cow<'a, str>,
+    pub stats: Vec<&'a [u8]>,
+}
+
+pub struct Event<'a> {
+    pub kind: &'a Kind<'a>,
+    /// `None` for an aggregate, which has no start.
+    pub start_ns: Option<i64>,
+    /// Rounded like the start, so that events that nest in picoseconds nest in nanoseconds.
+    pub end_ns: i64,
+    /// Rounded to the nearest. `None` if it is negative.
+    pub duration_ns: Option<u64>,
+    pub stats: Stats<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Stat<'a> {
+    Int(u64),
+    Bytes(&'a [u8]),
+    Other,
+}
+
+#[derive(Default)]
+pub struct Stats<'a>(Vec<(&'a str, Stat<'a>)>);
+
+impl<'a> Plane<'a> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self> {
+        let mut plane = Self {
+            name: Cow::Borrowed(""),
+            lines: Vec::new(),
+            kinds: FxHashMap::default(),
+            stat_names: FxHashMap::default(),
+            stats: Vec::new(),
+            damaged: Cell::new(0),
+        };
+        for field in wire::fields(bytes) {
+            match field {
+                (2, Field::Bytes(name)) => plane.name = String::from_utf8_lossy(name),
+                (3, Field::Bytes(line) | Field::Cut(line)) => plane.lines.extend(Line::new(line)),
+                (4, Field::Bytes(entry)) => {
+                    let kind = wire::bytes(entry, 2);
+                    let (name, display_name) = (name(kind, 2)?, name(kind, 4)?);
+                    let stats = wire::repeated(kind, 5).take(MAX_SHARED_STATS).collect();
+                    plane.kinds.insert(wire::int(entry, 1), Kind { name, display_name, stats });
+                }
+                (5, Field::Bytes(entry)) => {
+                    let name = wire::text(wire::bytes(entry, 2), 2);
+                    plane.stat_names.insert(wire::int(entry, 1), name);
+                }
+                (6, Field::Bytes(stat)) => plane.stats.push(stat),
+                (_, Field::Cut(_) | Field::Malformed) => plane.lose_one(),
+                _ => {}
+            }
+        }
+        Ok(plane)
+    }
+
+    fn lose_one(&self) {
+        self.damaged.set(self.damaged.get() + 1);
+    }
+
+    pub fn own_stats(&self) -> Stats<'_> {
+        self.stats(&self.stats)
+    }
+
+    /// Names the `XStat`s. One whose name is missing is left out.
+    pub fn stats<'s>(&'s self, stats: &[&'s [u8]]) -> Stats<'s> {
+        Stats(stats.iter().filter_map(|stat| self.stat(stat)).collect())
+    }
+
+    fn stat<'s>(&'s self, stat: &'s [u8]) -> Option<(&'s str, Stat<'s>)> {
+        let (mut id, mut value) = (0, Stat::Other);
+        for field in wire::fields(stat) {
+            match field {
+                (1, Field::Varint(found)) => id = found,
+                (3 | 4, Field::Varint(int)) => value = Stat::Int(int),
+                (5 | 6, Field::Bytes(bytes)) => value = Stat::Bytes(bytes),
+                (7, Field::Varint(name)) => {
+                    value = Stat::Bytes(self.stat_names.get(&name)?.as_bytes())
+                }
+                _ => {}
+            }
+        }
+        Some((self.stat_names.get(&id)?, value))
+    }
+
+    /// The line's events. Those that are malformed, or whose names were cut off, are counted.
+    pub fn events<'s>(&'s self, line: &'s Line<'a>) -> impl Iterator<Item = Event<'s>> {
+        // In a whole plane, a stat without a name is only the writer's slip.
+        let needs_every_stat = self.damaged.get() > 0;
+        wire::fields(line.bytes).filter_map(move |field| {
+            let event = match field {
+                (4, Field::Bytes(event)) => self.event(line, event, needs_every_stat),
+                (_, Field::Cut(_) | Field::Malformed) => None,
+                _ => return None,
+            };
+            if event.is_none() {
+                self.lose_one();
+            }
+            event
+        })
+    }
+
+    fn event<'s>(
+        &'s self,
+        line: &Line<'_>,
+        event: &'s [u8],
+        needs_every_stat: bool,
+    ) -> Option<Event<'s>> {
+        let (mut id, mut offset_ps, mut duration_ps) = (0, Some(0), 0);
+        let mut stats = Stats::default();
+        for field in wire::fields(event) {
+            match field {
+                (1, Field::Varint(found)) => id = found,
+                (2, Field::Varint(ps)) => offset_ps = Some(ps as i64),
+                (3, Field::Varint(ps)) => duration_ps = ps as i64,
+                (4, Field::Bytes(stat)) => match self.stat(stat) {
+                    None if needs_every_stat => return None,
+                    stat => stats.0.extend(stat),
+                },
+                (5, Field::Varint(_)) => offset_ps = None,
+                (_, Field::Cut(_) | Field::Malformed) => return None,
+                _ => {}
+            }
+        }
+        let kind = self.kinds.get(&id)?;
+        stats.0.extend(kind.stats.iter().filter_map(|stat| self.stat(stat)));
+        let ns = |ps: i64| line.start_ns.saturating_add(ps.div_euclid(1000));
+        Some(Event {
+            kind,
+            start_ns: offset_ps.map(ns),
+            end_ns: ns(offset_ps.unwrap_or(0).saturating_add(duration_ps)),
+            duration_ns: u64::try_from(duration_ps).ok().map(|ps| (ps + 500) / 1000),
+            stats,
+        })
+    }
+}
+
+fn name(message: &[u8], number: u64) -> Result<Cow<'_, str>> {
+    let name = wire::text(message, number);
+    if name.len() > limits::NAME_BYTES { Err(Problem::NameTooLong) } else { Ok(name) }
+}
+
+impl<'a> Line<'a> {
+    /// `None` if it has no events.
+    fn new(bytes: &'a [u8]) -> Option<Self> {
+        wire::repeated(bytes, 4).next()?;
+        let (id, start_ns) = (wire::int(bytes, 1), wire::int(bytes, 3) as i64);
+        Some(Self { id, name: wire::text(bytes, 2), start_ns, bytes })
+    }
+}
+
+impl<'a> Stats<'a> {
+    fn get(&self, name: &str) -> Option<Stat<'a>> {
+        self.0.iter().find_map(|&(found, value)| (found == name).then_some(value))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    pub fn int(&self, name: &str) -> Option<u64> {
+        match self.get(name)? {
+            Stat::Int(int) => Some(int),
+            _ => self.text(name)?.parse().ok(),
+        }
+    }
+
+    pub fn bytes(&self, name: &str) -> Option<&'a [u8]> {
+        match self.get(name)? {
+            Stat::Bytes(bytes) => Some(bytes),
+            Stat::Int(_) | Stat::Other => None,
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Option<Cow<'a, str>> {
+        self.bytes(name).map(String::from_utf8_lossy)
+    }
+}
