@@ -9,7 +9,8 @@
 
 use super::wire::{Cursor, Put, put_framed};
 use crate::{
-    BackendId, Call, CallKind, Entry, HostEvent, Outcome, ScopeId, SpanKind, StringId, Value,
+    BackendId, Call, CallKind, Entry, HostEvent, OriginId, Outcome, ScopeId, SpanKind, StringId,
+    Value,
 };
 
 pub(super) const TAG_END: u64 = 0;
@@ -58,7 +59,8 @@ pub(super) fn put_framed_event(out: &mut Vec<u8>, event: HostEvent<'_>) {
             .uint(call.api.0)
             .uint(call.kind as u8)
             .uint(call.scope.0)
-            .optional(call.operator.map(|scope| scope.0))),
+            .optional(call.operator.map(|scope| scope.0))
+            .optional(call.origin.map(|origin| origin.0))),
         HostEvent::CallAlias(correlation) => framed!(9, |o| o.uint(correlation)),
         HostEvent::CallEnd(outcome) => framed!(10, |o| o.uint(outcome as u8)),
     }
@@ -107,6 +109,7 @@ pub(super) fn framed_event<'a>(input: &mut Cursor<'a>) -> Option<Option<HostEven
             kind: CallKind::from_code(i.uint()?),
             scope: ScopeId(i.id()?),
             operator: i.optional(Cursor::id)?.map(ScopeId),
+            origin: i.optional(Cursor::id)?.map(OriginId),
         }),
         9 => HostEvent::CallAlias(i.uint()?),
         10 => HostEvent::CallEnd(Outcome::from_code(i.uint()?)),

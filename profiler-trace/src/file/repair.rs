@@ -112,9 +112,7 @@ impl<'a> Repair<'a> {
             Record::Op(Op { device, name, origin, .. }) => {
                 self.need_device(device);
                 self.need_string(name);
-                if let Some(origin) = origin.filter(|id| !self.defined.origins.contains(id.0)) {
-                    self.record(Record::Origin(origin, Box::default()));
-                }
+                self.need_origin(origin);
             }
             Record::Memory(Memory { thread, scope, device, .. }) => {
                 thread.into_iter().for_each(|thread| self.need_thread(thread));
@@ -179,6 +177,7 @@ impl<'a> Repair<'a> {
                 self.need_string(call.api);
                 self.need_scope(call.scope);
                 self.need_scope(call.operator.unwrap_or_default());
+                self.need_origin(call.origin);
                 self.state.in_call = true;
             }
             HostEvent::CallAlias(_) | HostEvent::CallEnd(_) if !self.state.in_call => return,
@@ -219,6 +218,12 @@ impl<'a> Repair<'a> {
     fn need_string(&mut self, id: StringId) {
         if !self.defined.strings.contains(id.0) {
             self.record(Record::String(id, format!("<lost name {}>", id.0)));
+        }
+    }
+
+    fn need_origin(&mut self, id: Option<OriginId>) {
+        if let Some(id) = id.filter(|id| !self.defined.origins.contains(id.0)) {
+            self.record(Record::Origin(id, Box::default()));
         }
     }
 

@@ -1,6 +1,6 @@
 //! What happens on host threads.
 
-use super::{BackendId, ScopeId, StringId, ThreadId};
+use super::{BackendId, OriginId, ScopeId, StringId, ThreadId};
 
 /// One step in a thread's sequence.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -85,6 +85,8 @@ pub struct Call {
     pub scope: ScopeId,
     /// In an import, the innermost framework operator around the call: see [`Operator::scope`].
     pub operator: Option<ScopeId>,
+    /// The op of a program that the thread was running. It stands for operations that name none.
+    pub origin: Option<OriginId>,
 }
 
 coded_enum! {

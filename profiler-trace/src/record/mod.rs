@@ -101,6 +101,8 @@ pub enum Record {
 pub mod cause {
     /// Ranges, marks and launches that found the host buffers full.
     pub const HOST_BUFFER_FULL: &str = "host_buffer_full";
+    /// Arguments of recorded ranges and marks that found the host buffers full.
+    pub const ARGUMENT_DROPPED: &str = "argument_dropped";
     /// Device records that found the device queue full.
     pub const DEVICE_QUEUE_FULL: &str = "device_queue_full";
     /// Ranges nested too deeply. Their time and launches count for the deepest scope.

@@ -1,0 +1,145 @@
+//! What the macros expand to.
+
+use std::marker::PhantomData;
+
+use kernscope_trace::{ScopeId, SiteId, SpanKind, Value};
+
+use crate::buffer::word;
+use crate::future::Scoped;
+use crate::mode::Mode;
+use crate::span::MovableRange;
+use crate::table::name::{self, Name};
+use crate::table::site::{CallSite, NO_SITE};
+use crate::thread::stack::{self, Ticket};
+use crate::thread::{emit, lane};
+use crate::value::{Index, Number, Payload, RunTimeName, StepNumber};
+use crate::{ENABLED, nvtx};
+
+/// An annotation with its run-time arguments, about to become a range, a mark or a future.
+#[derive(Debug, Clone, Copy)]
+#[must_use]
+pub struct Annotation {
+    pub(crate) site: SiteId,
+    pub(crate) payload: Option<Number>,
+}
+
+impl Annotation {
+    /// Stands in under feature `off`, where arguments are checked in code that never runs.
+    pub const UNUSED: Self = Self::of(NO_SITE);
+
+    /// The annotation of a macro's call site.
+    #[inline(always)]
+    pub fn at(site: &'static CallSite) -> Self {
+        Self::of(site.id())
+    }
+
+    /// The annotation of a site in the table.
+    #[inline(always)]
+    pub const fn of(site: SiteId) -> Self {
+        Self { site, payload: None }
+    }
+
+    /// Replaces the name.
+    #[inline(always)]
+    pub fn name(self, name: &(impl RunTimeName + ?Sized)) -> Self {
+        Self { site: name.name_of(self.site), ..self }
+    }
+
+    /// Adds an index.
+    #[inline(always)]
+    pub fn index(self, index: &(impl Index + ?Sized)) -> Self {
+        Self { site: index.index_of(self.site), ..self }
+    }
+
+    /// Sets the payload.
+    #[inline(always)]
+    pub fn payload(self, payload: &impl Payload) -> Self {
+        Self { payload: Some(payload.number()), ..self }
+    }
+
+    /// Opens a range.
+    #[inline(always)]
+    pub fn range(self) -> Range {
+        // A thread with no lane may be about to find an NVTX tool, which wants the payload.
+        let observed = || !Mode::get().is_idle() || lane::existing().is_none();
+        Range::new(if self.payload.is_some() && observed() {
+            stack::open(stack::current(), self.site, None, self.payload)
+        } else {
+            stack::open_child(self.site)
+        })
+    }
+
+    /// Opens a range that is a step.
+    pub fn step(self, number: &impl StepNumber) -> Range {
+        Range::new(stack::open(stack::current(), self.site, Some(number.step()), self.payload))
+    }
+
+    /// Marks an instant.
+    pub fn mark(self) {
+        self.mark_under(stack::current(), &[]);
+    }
+
+    /// Marks an instant under `parent`, with arguments.
+    pub fn mark_under(self, parent: ScopeId, arguments: &[(Name, Value<'_>)]) {
+        if !ENABLED {
+            return;
+        }
+        lane::with(|lane| {
+            let mode = Mode::get();
+            if mode.nvtx() {
+                nvtx::mark(self.site, self.payload);
+            }
+            if mode.recording()
+                && let Some(scope) = stack::child_or_count(parent, self.site)
+                && emit::event(lane, mode.epoch(), word::MARK, scope.0, [])
+            {
+                let payload = self.payload.map(|payload| (name::PAYLOAD, payload.into()));
+                for (key, value) in payload.iter().chain(arguments) {
+                    emit::argument(lane, name::id(*key), *value);
+                }
+            }
+        });
+    }
+
+    /// Starts a range that may end on any thread.
+    pub fn start(self) -> MovableRange {
+        MovableRange::start(self, SpanKind::Movable)
+    }
+
+    /// Wraps the body of an `async fn`.
+    pub fn future<F>(self, future: F) -> Scoped<F> {
+        Scoped::annotated(self, future)
+    }
+}
+
+/// An open range, which closes when this guard is dropped.
+///
+/// It can't leave its thread. If it is dropped while ranges opened after it are still open, it
+/// closes together with them, so they keep their paths.
+#[derive(Debug)]
+#[must_use = "the range closes when this guard is dropped: bind it, as in `let _range = ...`"]
+pub struct Range {
+    /// Empty under feature `off`.
+    ticket: [Ticket; ENABLED as usize],
+    not_send: PhantomData<*const ()>,
+}
+
+impl Range {
+    #[inline(always)]
+    const fn new(ticket: Ticket) -> Self {
+        Self { ticket: [ticket; ENABLED as usize], not_send: PhantomData }
+    }
+
+    /// What the macros give under feature `off`.
+    #[doc(hidden)]
+    pub const __NONE: Self = Self::new(Ticket::NONE);
+}
+
+impl Drop for Range {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if ENABLED && let Some(&ticket) = self.ticket.first() {
+            stack::close(ticket);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The whole seam, in the trace's own types, for kernscope's back ends. [`Port`]'s methods are the
+//! part of it that is promised to users.
+//!
+//! IDs in these records are the process's: see [`crate::table`] and [`device`].
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use kernscope_trace::{
+    BackendId, Call, CallKind, Device, DeviceId, Memory, MemoryAction, Op, Outcome, Record,
+    SyncPoint,
+};
+
+use super::queue::{self, Extra};
+use super::{Port, registry};
+use crate::buffer::word;
+use crate::mode::Mode;
+use crate::table::name::{self, Name};
+use crate::table::origin;
+use crate::thread::{emit, lane, stack};
+use crate::{clock, measure};
+
+/// Reports that the calling thread is entering an API call, before the device can act on it.
+///
+/// It takes no lock and allocates nothing, but on a thread's first event and inside `measure`.
+/// Calls don't nest: report an inner one with [`alias`].
+#[inline]
+pub fn begin_call(port: Port, kind: CallKind, api: Name, correlation: u64) {
+    if port == Port::NOWHERE {
+        return;
+    }
+    let (mode, api, origin) = (Mode::get(), name::id(api), origin::running());
+    let scope = stack::current();
+    if mode.recording() {
+        let origin = origin.map_or(0, |origin| u64::from(origin.0) + 1);
+        let fields =
+            origin << 40 | u64::from(api.0) << 16 | u64::from(port.id().0) << 8 | kind as u64;
+        lane::with(|lane| {
+            let recorded =
+                emit::event(lane, mode.epoch(), word::CALL, scope.0, [correlation, fields]);
+            lane.in_call.store(recorded, Relaxed);
+        });
+    }
+    if measure::any() {
+        measure::begin_call(Call {
+            backend: port.id(),
+            correlation,
+            api,
+            kind,
+            scope,
+            operator: None,
+            origin,
+        });
+    }
+}
+
+/// The calling thread's lane and the epoch, if its open call is in the running recording.
+#[inline(always)]
+fn recorded_call() -> Option<(&'static lane::Lane, u32)> {
+    let (lane, epoch) = (lane::peek(), Mode::get().epoch());
+    (lane.in_call.load(Relaxed) && epoch != 0 && lane.epoch.load(Relaxed) == epoch)
+        .then_some((lane, epoch))
+}
+
+/// Reports that the open call's operations may carry this ID too.
+#[inline]
+pub fn alias(correlation: u64) {
+    if let Some((lane, epoch)) = recorded_call() {
+        emit::event(lane, epoch, word::CALL_ALIAS, 0, [correlation]);
+    }
+    if measure::any() {
+        measure::alias(correlation);
+    }
+}
+
+/// Reports that the calling thread's open call has returned.
+#[inline]
+pub fn end_call(outcome: Outcome) {
+    if let Some((lane, _)) = recorded_call() {
+        lane.in_call.store(false, Relaxed);
+        emit::timed(lane, word::CALL_END, outcome as u32, []);
+    }
+    if measure::any() {
+        measure::end_call(outcome);
+    }
+}
+
+/// The back end's ID in records.
+pub fn backend_id(port: Port) -> BackendId {
+    port.id()
+}
+
+/// Declares a device of `port`, whatever `device.backend` says. Declaring its ordinal again gives
+/// the same ID and changes nothing.
+pub fn device(port: Port, device: Device) -> DeviceId {
+    registry::add_device(Device { backend: port.id(), ..device })
+}
+
+/// Reports an operation, from any thread, with the name of its stream if that has one.
+pub fn op(port: Port, op: Op, stream_name: Option<Name>) {
+    if port == Port::NOWHERE {
+        return;
+    }
+    queue::push_with(Record::Op(op), stream_name.map_or(Extra::None, Extra::Stream));
+    if measure::any() {
+        measure::op(port.id(), op);
+    }
+}
+
+/// Reports an event record or a wait, from any thread.
+pub fn sync(point: SyncPoint) {
+    queue::push(Record::Sync(point));
+}
+
+/// Reports that the calling thread has just allocated or freed memory, or failed to. `None` for the
+/// device is the host.
+pub fn memory(device: Option<DeviceId>, action: MemoryAction, address: u64, bytes: u64) {
+    if Mode::get().recording() {
+        let (time_ns, scope) = (clock::now_ns(), stack::current());
+        let memory =
+            Memory { time_ns, thread: None, scope, device, action, address, bytes, in_use: None };
+        let thread = lane::with(lane::Lane::identity);
+        queue::push_with(Record::Memory(memory), thread.map_or(Extra::None, Extra::Thread));
+    }
+}
+
+/// Puts a sentence above the report of the running session. A repeated one appears once.
+pub fn note(text: impl Into<String>) {
+    queue::push(Record::Note(text.into()));
+}

@@ -1,0 +1,110 @@
+//! The blocks that queues are made of, and the lock-free stack of free ones.
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::thread::Thread;
+
+use crate::lock::lock;
+use crate::os::{self, StaticRef};
+
+pub(crate) const BLOCK_WORDS: usize = 2048;
+const MAX_BLOCKS: usize = 1 << 17;
+/// The recorder is woken each time that this many more blocks are waiting for it.
+const WAKE_EVERY: u32 = 32;
+
+pub(crate) struct Block(pub [AtomicU64; BLOCK_WORDS]);
+
+/// What is known of a block. It is kept apart, so that a free block's pages stay untouched.
+pub(crate) struct Slot {
+    pub block: StaticRef<Block>,
+    /// The next block in the free stack or in a queue.
+    pub next: AtomicU32,
+    /// How many words a full block has.
+    pub length: AtomicU32,
+}
+
+/// Blocks are numbered from 1.
+static SLOTS: [Slot; MAX_BLOCKS] = [const {
+    Slot { block: StaticRef::none(), next: AtomicU32::new(0), length: AtomicU32::new(0) }
+}; MAX_BLOCKS];
+static LAST: AtomicU32 = AtomicU32::new(0);
+/// The top of the free stack, under a count of changes that keeps a stale swap from succeeding.
+static FREE: AtomicU64 = AtomicU64::new(0);
+/// Full blocks that the recorder has not yet read, and how many there may be.
+static WAITING: AtomicU32 = AtomicU32::new(0);
+static BUDGET: AtomicU32 = AtomicU32::new(0);
+static READER: Mutex<Option<Thread>> = Mutex::new(None);
+
+pub(crate) fn slot(block: u32) -> &'static Slot {
+    &SLOTS[block as usize % MAX_BLOCKS]
+}
+
+/// Makes `count` blocks, and returns their numbers.
+fn create(count: u32) -> Option<std::ops::Range<u32>> {
+    let room = |last: u32| (last + count < MAX_BLOCKS as u32).then_some(last + count);
+    let first = LAST.try_update(Relaxed, Relaxed, room).ok()? + 1;
+    for (number, block) in (first..).zip(os::leak_zeroed::<Block>(count as usize)?) {
+        slot(number).block.set(block);
+    }
+    Some(first..first + count)
+}
+
+/// Lets full blocks take up to `bytes`, and returns how many bytes they can have.
+pub(crate) fn set_budget(bytes: usize) -> usize {
+    static RESERVED: Mutex<u32> = Mutex::new(0);
+    let mut reserved = lock(&RESERVED);
+    let wanted = (bytes / size_of::<Block>()).clamp(1, MAX_BLOCKS / 2) as u32;
+    if let Some(blocks) = wanted.checked_sub(*reserved).and_then(create) {
+        blocks.rev().for_each(push_free);
+        *reserved = wanted;
+    }
+    let budget = wanted.min(*reserved);
+    BUDGET.store(budget, Relaxed);
+    budget as usize * size_of::<Block>()
+}
+
+/// A new queue's first block, which is outside the budget.
+pub(crate) fn first_block() -> Option<u32> {
+    create(1).map(|blocks| blocks.start)
+}
+
+/// A block to follow a full one, if the budget allows.
+pub(crate) fn take() -> Option<u32> {
+    let budget = BUDGET.load(Relaxed);
+    let waiting = WAITING.try_update(AcqRel, Acquire, |n| (n < budget).then_some(n + 1)).ok()? + 1;
+    if waiting % WAKE_EVERY == 0 || waiting == budget.div_ceil(2) {
+        wake_reader();
+    }
+    // There are as many free blocks as the budget has left, so the stack has one.
+    let pop = |top: u64| Some(changed(top, slot(top as u32).next.load(Relaxed)));
+    FREE.try_update(AcqRel, Acquire, pop).ok().map(|top| top as u32)
+}
+
+/// Returns a block that the recorder has read.
+pub(crate) fn give_back(block: u32) {
+    push_free(block);
+    WAITING.fetch_sub(1, Release);
+}
+
+fn push_free(block: u32) {
+    FREE.update(AcqRel, Acquire, |top| {
+        slot(block).next.store(top as u32, Relaxed);
+        changed(top, block)
+    });
+}
+
+fn changed(top: u64, block: u32) -> u64 {
+    (top >> 32).wrapping_add(1) << 32 | u64::from(block)
+}
+
+pub(crate) fn set_reader(reader: Option<Thread>) {
+    *lock(&READER) = reader;
+}
+
+/// Never waits: whoever holds the lock is waking the reader too, or replacing it.
+pub(crate) fn wake_reader() {
+    if let Ok(reader) = READER.try_lock() {
+        reader.iter().for_each(Thread::unpark);
+    }
+}

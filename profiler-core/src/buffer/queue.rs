@@ -1,0 +1,95 @@
+//! A queue of words with one producer and one consumer.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use super::pool::{self, BLOCK_WORDS, Block};
+use crate::os::StaticRef;
+
+/// A position is `block << OFFSET_BITS | offset`, and 0 before the first block.
+const OFFSET_BITS: u32 = 12;
+
+fn split(position: u32) -> (u32, usize) {
+    (position >> OFFSET_BITS, (position % (1 << OFFSET_BITS)) as usize)
+}
+
+pub(crate) struct Queue {
+    /// The end of what has been written.
+    head: AtomicU32,
+    /// The end of what has been read.
+    tail: AtomicU32,
+    /// The block that `head` is in.
+    block: StaticRef<Block>,
+}
+
+impl Queue {
+    pub const fn new() -> Self {
+        Self { head: AtomicU32::new(0), tail: AtomicU32::new(0), block: StaticRef::none() }
+    }
+
+    /// Whether `words` more fit in the current block. There must be one: see [`Queue::reserve`].
+    #[inline(always)]
+    pub fn has_room(&self, words: usize) -> bool {
+        split(self.head.load(Relaxed)).1 + words <= BLOCK_WORDS
+    }
+
+    /// Makes room for `words` more in one block, if the pool allows.
+    pub fn reserve(&self, words: usize) -> bool {
+        let (full, length) = split(self.head.load(Relaxed));
+        if full != 0 && self.has_room(words) {
+            return true;
+        }
+        let Some(next) = (if full == 0 { pool::first_block() } else { pool::take() }) else {
+            return false;
+        };
+        if full == 0 {
+            self.tail.store(next << OFFSET_BITS, Relaxed);
+        } else {
+            pool::slot(full).length.store(length as u32, Relaxed);
+            pool::slot(full).next.store(next, Relaxed);
+        }
+        if let Some(block) = pool::slot(next).block.get() {
+            self.block.set(block);
+        }
+        self.head.store(next << OFFSET_BITS, Release);
+        true
+    }
+
+    /// Appends words that there is room for. The consumer sees all of them or none.
+    #[inline(always)]
+    pub fn push(&self, words: impl IntoIterator<Item = u64>) {
+        let Some(block) = self.block.get() else { return };
+        let mut head = self.head.load(Relaxed);
+        for word in words {
+            block.0[head as usize % BLOCK_WORDS].store(word, Relaxed);
+            head += 1;
+        }
+        self.head.store(head, Release);
+    }
+
+    /// Hands what has been written so far to `read`, in pieces that split no [`Queue::push`].
+    pub fn drain(&self, mut read: impl FnMut(&[AtomicU64])) {
+        let head = self.head.load(Acquire);
+        if head == 0 {
+            return;
+        }
+        let (last, end) = split(head);
+        let (mut block, mut start) = split(self.tail.load(Relaxed));
+        loop {
+            let slot = pool::slot(block);
+            let end = if block == last { end } else { slot.length.load(Relaxed) as usize };
+            if let Some(words) = slot.block.get().and_then(|block| block.0.get(start..end)) {
+                read(words);
+            }
+            if block == last {
+                break;
+            }
+            let next = slot.next.load(Relaxed);
+            pool::give_back(block);
+            (block, start) = (next, 0);
+        }
+        if self.tail.load(Relaxed) != head {
+            self.tail.store(head, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The layout of events in a thread's queue.
+//!
+//! ```text
+//! bit   63 ............. 24 | 23 ......... 4 | 3 .. 0
+//!       low 40 bits of ticks | scope, or other | kind
+//! ```
+//!
+//! A range is two such words. Other kinds are followed by the words that their comments list.
+
+pub(crate) const END: u64 = 0;
+pub(crate) const BEGIN_CALL: u64 = 1;
+pub(crate) const BEGIN_RESUME: u64 = 2;
+/// In place of ticks, the high bits of those that follow.
+pub(crate) const HIGH_TICKS: u64 = 3;
+/// A thread's first event in a recording, with its number of open ranges. Then the epoch, the four
+/// words of its identity, and a frame and a step number for each of those ranges.
+pub(crate) const ATTACH: u64 = 4;
+/// Then the number.
+pub(crate) const STEP: u64 = 5;
+pub(crate) const MARK: u64 = 6;
+/// With the key, and the type in place of ticks. Then the value, or a length and text.
+pub(crate) const ARG: u64 = 7;
+/// Then the span's ID and kind.
+pub(crate) const SPAN_START: u64 = 8;
+/// Then the span's ID.
+pub(crate) const SPAN_END: u64 = 9;
+/// Then the correlation ID, and `(origin + 1) << 40 | api << 16 | back end << 8 | kind`.
+pub(crate) const CALL: u64 = 10;
+/// Then the correlation ID.
+pub(crate) const CALL_ALIAS: u64 = 11;
+/// With the outcome.
+pub(crate) const CALL_END: u64 = 12;
+
+pub(crate) const ARG_INT: u64 = 0;
+pub(crate) const ARG_UINT: u64 = 1;
+pub(crate) const ARG_FLOAT: u64 = 2;
+pub(crate) const ARG_BOOL: u64 = 3;
+pub(crate) const ARG_TEXT: u64 = 4;
+/// Text arguments are cut to this length.
+pub(crate) const MAX_TEXT_BYTES: usize = 256;
+
+pub(crate) const LOW_TICK_BITS: u32 = 40;
+
+#[inline(always)]
+pub(crate) fn pack(kind: u64, small: u32, ticks: u64) -> u64 {
+    ticks << (64 - LOW_TICK_BITS) | u64::from(small) << 4 | kind
+}
+
+/// The kind, the small field and the low ticks.
+#[inline(always)]
+pub(crate) fn unpack(word: u64) -> (u64, u32, u64) {
+    (word & 15, word as u32 >> 4 & 0xF_FFFF, word >> (64 - LOW_TICK_BITS))
+}

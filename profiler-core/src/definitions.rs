@@ -1,0 +1,102 @@
+//! Copies entries of the process's tables into a trace, each just before its first use.
+
+use kernscope_trace::{
+    BackendId, Call, DeviceId, IdSet, OriginId, Record, ScopeId, Sink, StringId,
+};
+
+use crate::backend::registry;
+use crate::table::{name, origin, scope, site};
+
+/// A sink, and what has been defined in it.
+pub(crate) struct Defining<S> {
+    pub sink: S,
+    strings: IdSet,
+    sites: IdSet,
+    scopes: IdSet,
+    origins: IdSet,
+    backends: IdSet,
+    devices: IdSet,
+}
+
+impl<S: Sink> Defining<S> {
+    pub fn new(sink: S) -> Self {
+        let [strings, sites, scopes, origins, backends, devices] = Default::default();
+        Self { sink, strings, sites, scopes, origins, backends, devices }
+    }
+
+    #[inline(always)]
+    pub fn scope(&mut self, id: ScopeId) {
+        if !self.scopes.contains(id.0) {
+            self.define_scope(id);
+        }
+    }
+
+    #[cold]
+    fn define_scope(&mut self, id: ScopeId) {
+        self.scopes.insert(id.0);
+        if id != ScopeId::ROOT {
+            let (parent, site) = (scope::parent(id), scope::site(id));
+            self.scope(parent);
+            if self.sites.insert(site.0) {
+                self.sink.record(Record::Site(site, Box::new(site::describe(site))));
+            }
+            self.sink.record(Record::Scope { id, parent, site });
+        }
+    }
+
+    pub fn string(&mut self, id: StringId) {
+        if self.strings.insert(id.0) {
+            self.sink.record(Record::String(id, name::by_id(id).to_string()));
+        }
+    }
+
+    fn origin(&mut self, id: Option<OriginId>) {
+        if let Some(id) = id.filter(|id| self.origins.insert(id.0)) {
+            let origin = origin::get(id).cloned().unwrap_or_default();
+            origin.parts.iter().for_each(|part| self.scope(part.scope));
+            self.sink.record(Record::Origin(id, Box::new(origin)));
+        }
+    }
+
+    fn backend(&mut self, id: BackendId) {
+        if !self.backends.contains(id.0) {
+            self.record(Record::Backend(id, registry::describe_backend(id)));
+        }
+    }
+
+    fn device(&mut self, id: DeviceId) {
+        if self.devices.insert(id.0) {
+            let device = registry::describe_device(id);
+            self.backend(device.backend);
+            self.sink.record(Record::Device(id, Box::new(device)));
+        }
+    }
+
+    /// Defines what `call` refers to.
+    pub fn call(&mut self, call: &Call) {
+        self.backend(call.backend);
+        self.string(call.api);
+        self.scope(call.scope);
+        self.origin(call.origin);
+    }
+
+    /// Defines what `record` refers to, and writes it.
+    pub fn record(&mut self, record: Record) {
+        match &record {
+            Record::Backend(id, _) => _ = self.backends.insert(id.0),
+            Record::Stream { device, .. } => self.device(*device),
+            Record::Sync(sync) => self.device(sync.device),
+            Record::Op(op) => {
+                self.device(op.device);
+                self.string(op.name);
+                self.origin(op.origin);
+            }
+            Record::Memory(memory) => {
+                memory.device.into_iter().for_each(|device| self.device(device));
+                self.scope(memory.scope);
+            }
+            _ => {}
+        }
+        self.sink.record(record);
+    }
+}

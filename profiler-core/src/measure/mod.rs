@@ -1,0 +1,195 @@
+//! Collects the launches of one closure and waits for their operations.
+//!
+//! Each call keeps a copy of the records that concern it, so calls disturb neither each other nor
+//! a session. A call has a token, which a [`Scope`](crate::Scope) taken inside it carries to other
+//! threads.
+
+mod collector;
+mod error;
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use kernscope_trace::{BackendId, Call, Op, Outcome};
+
+pub use self::collector::Collected;
+use self::collector::{Collector, Key};
+pub use self::error::MeasureError;
+use crate::backend::registry::Listener;
+use crate::lock::lock;
+use crate::os;
+use crate::thread::{frame, lane};
+
+/// How often back ends are asked for their records while a call waits.
+const POLL: Duration = Duration::from_millis(1);
+
+static COLLECTORS: Mutex<Vec<Collector>> = Mutex::new(Vec::new());
+static PROGRESS: Condvar = Condvar::new();
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// The token of the innermost call on this thread, or 0.
+    static OWN_TOKEN: Cell<u32> = const { Cell::new(0) };
+    /// The thread's open API call, if a collector has it.
+    static OPEN_CALL: Cell<Option<Key>> = const { Cell::new(None) };
+}
+
+/// Runs `work`, and collects the launches of this thread and of the scopes that it hands over, or
+/// of all threads. It waits up to `timeout` after `work` for their operations.
+pub fn collect<T>(
+    all_threads: bool,
+    timeout: Duration,
+    work: impl FnOnce() -> T,
+) -> Result<(T, Collected), MeasureError> {
+    let call = Measuring::begin(all_threads)?;
+    let value = work();
+    call.finish(timeout).map(|collected| (value, collected))
+}
+
+/// Keeps the back ends running until it is dropped, so that a series of calls starts them once.
+pub fn keep_running() -> impl Sized {
+    (!os::is_forked_child()).then(Listener::new)
+}
+
+/// A call in progress. Dropping it, as a panic does, forgets it.
+struct Measuring {
+    token: u32,
+    outer_token: u32,
+    listener: Listener,
+}
+
+impl Measuring {
+    fn begin(all_threads: bool) -> Result<Self, MeasureError> {
+        static LAST_TOKEN: AtomicU32 = AtomicU32::new(0);
+        if os::is_forked_child() {
+            return Err(MeasureError::Forked);
+        }
+        let listener = Listener::new();
+        let token = LAST_TOKEN.fetch_add(1, Relaxed) % u32::MAX + 1;
+        let mut collectors = lock(&COLLECTORS);
+        // What this call hands over is also handed over from the calls around it.
+        collectors
+            .iter_mut()
+            .filter(|outer| tokens().any(|t| outer.has_token(t)))
+            .for_each(|outer| outer.add_token(token));
+        collectors.push(Collector::new(token, all_threads));
+        COUNT.store(collectors.len(), Release);
+        Ok(Self { token, outer_token: OWN_TOKEN.replace(token), listener })
+    }
+
+    fn with<R>(&self, work: impl FnOnce(&mut Collector) -> R) -> Option<R> {
+        lock(&COLLECTORS).iter_mut().find(|collector| collector.token() == self.token).map(work)
+    }
+
+    fn finish(self, timeout: Duration) -> Result<Collected, MeasureError> {
+        if os::is_forked_child() {
+            return Err(MeasureError::Forked);
+        }
+        let deadline = crate::clock::deadline(timeout);
+        let programs = self.with(Collector::close).unwrap_or_default();
+        for registered in self.listener.backends() {
+            if let Some(source) = registered.error.clone().filter(|_| registered.backend.in_use()) {
+                return Err(MeasureError::Unavailable {
+                    backend: registered.describe().source,
+                    source,
+                });
+            }
+        }
+        let in_time = self.listener.wait(deadline, |backend| programs.contains(&backend));
+        // Each flush comes before a look, since it is also how a back end reports what it dropped.
+        loop {
+            self.listener.flush();
+            let mut collectors = lock(&COLLECTORS);
+            let Some(ours) =
+                collectors.iter_mut().find(|collector| collector.token() == self.token)
+            else {
+                return Err(MeasureError::Forked);
+            };
+            ours.check()?;
+            let unfinished = ours.unfinished();
+            if unfinished == 0 && in_time {
+                return Ok(ours.take());
+            }
+            if !in_time || Instant::now() >= deadline {
+                return Err(MeasureError::TimedOut { timeout, unfinished: unfinished.max(1) });
+            }
+            drop(PROGRESS.wait_timeout(collectors, POLL).unwrap_or_else(PoisonError::into_inner));
+        }
+    }
+}
+
+impl Drop for Measuring {
+    fn drop(&mut self) {
+        OWN_TOKEN.set(self.outer_token);
+        if !os::is_forked_child() {
+            let mut collectors = lock(&COLLECTORS);
+            collectors.retain(|collector| collector.token() != self.token);
+            COUNT.store(collectors.len(), Release);
+        }
+    }
+}
+
+/// Whether any call is in progress.
+#[inline(always)]
+pub(crate) fn any() -> bool {
+    COUNT.load(Acquire) > 0
+}
+
+/// For a forked child, whose calls can never finish.
+#[cfg_attr(not(unix), allow(dead_code))]
+pub(crate) fn forget_all() {
+    COUNT.store(0, Release);
+}
+
+/// The tokens of the calls that this thread is working for.
+fn tokens() -> impl Iterator<Item = u32> {
+    let frames = lane::existing().into_iter().flat_map(lane::Lane::open_frames);
+    let entered =
+        frames.filter(|(frame, _)| frame.has(frame::MEASURED) && !frame.has(frame::DROPPED));
+    entered.map(|(_, token)| token as u32).chain([OWN_TOKEN.get()]).filter(|&token| token != 0)
+}
+
+/// The token for a scope that is taken on this thread now.
+#[inline]
+pub(crate) fn innermost() -> u32 {
+    if any() { tokens().max().unwrap_or(0) } else { 0 }
+}
+
+pub(crate) fn begin_call(call: Call) {
+    let mut taken = false;
+    for collector in lock(&COLLECTORS).iter_mut() {
+        taken |= collector.begin_call(call, tokens());
+    }
+    OPEN_CALL.set(taken.then_some((call.backend, call.correlation)));
+}
+
+pub(crate) fn alias(correlation: u64) {
+    if let Some(key) = OPEN_CALL.get() {
+        update(|collector| collector.alias(key, correlation));
+    }
+}
+
+pub(crate) fn end_call(outcome: Outcome) {
+    if let Some(key) = OPEN_CALL.take() {
+        update(|collector| collector.end_call(key, outcome));
+    }
+}
+
+pub(crate) fn op(backend: BackendId, op: Op) {
+    update(|collector| collector.op(backend, op));
+}
+
+pub(crate) fn lost(backend: BackendId, cause: &str, count: u64) {
+    update(|collector| collector.lost(backend, cause, count));
+}
+
+fn update(change: impl Fn(&mut Collector)) {
+    let mut collectors = lock(&COLLECTORS);
+    collectors.iter_mut().for_each(change);
+    if collectors.iter().any(Collector::is_done) {
+        PROGRESS.notify_all();
+    }
+}

@@ -1,0 +1,86 @@
+//! Registers each site's name, domain and category with the tool, once.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+
+use kernscope_trace::{Site, SiteId};
+
+use super::client;
+use super::event::Handle;
+use crate::lock::{TableLock, unless_reentered};
+use crate::os::StaticRef;
+use crate::table::site::{self, MAX_SITES, NO_SITE};
+
+pub(super) struct Registered {
+    pub domain: Handle,
+    pub string: Handle,
+    pub text: CString,
+    pub category: u32,
+    pub color: u32,
+}
+
+/// Named categories are numbered from here, clear of the numbers that users choose.
+const FIRST_NAMED_CATEGORY: u32 = 1 << 16;
+
+struct Names {
+    domains: BTreeMap<String, Handle>,
+    categories: BTreeMap<(Handle, String), u32>,
+}
+
+static SITES: [StaticRef<Registered>; MAX_SITES] = [const { StaticRef::none() }; MAX_SITES];
+static NAMES: TableLock<Names> =
+    TableLock::new(Names { domains: BTreeMap::new(), categories: BTreeMap::new() });
+
+pub(super) fn existing(id: SiteId) -> Option<&'static Registered> {
+    SITES.get(id.index())?.get()
+}
+
+/// `None` only for an annotation that our own allocations have set off.
+#[inline]
+pub(super) fn get(id: SiteId) -> Option<&'static Registered> {
+    existing(id).or_else(|| register(id))
+}
+
+#[cold]
+fn register(id: SiteId) -> Option<&'static Registered> {
+    thread_local!(static REGISTERING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    if id == NO_SITE || unless_reentered(|| ()).is_none() || REGISTERING.replace(true) {
+        return None;
+    }
+    let site = site::describe(id);
+    NAMES.with(|names| {
+        if existing(id).is_none() {
+            SITES[id.index()].set(Box::leak(Box::new(names.register(site))));
+        }
+    });
+    REGISTERING.set(false);
+    existing(id)
+}
+
+impl Names {
+    fn register(&mut self, site: Site) -> Registered {
+        let text = c_string(&site.to_string());
+        let domain =
+            *self.domains.entry(site.domain).or_insert_with_key(|name| match name.as_str() {
+                "" => 0,
+                name => client::create_domain(&c_string(name)),
+            });
+        let next = FIRST_NAMED_CATEGORY + self.categories.len() as u32;
+        let category =
+            *self.categories.entry((domain, site.category)).or_insert_with_key(|(_, name)| {
+                if name.is_empty() {
+                    return 0;
+                }
+                name.parse().unwrap_or_else(|_| {
+                    client::name_category(domain, next, &c_string(name));
+                    next
+                })
+            });
+        let string = client::register_string(domain, &text);
+        Registered { domain, string, text, category, color: site.color.unwrap_or_default() }
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\u{FFFD}")).unwrap_or_default()
+}

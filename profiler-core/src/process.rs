@@ -1,0 +1,38 @@
+//! Who this process is.
+
+use std::env;
+
+use kernscope_trace::Process;
+
+use crate::{ENABLED, clock, os};
+
+/// The rank, local rank and world size variables of torchrun, Open MPI, MPICH and Slurm. The
+/// launcher nearest to the process comes first: torchrun may itself run under Slurm.
+const LAUNCHERS: [[&str; 3]; 4] = [
+    ["RANK", "LOCAL_RANK", "WORLD_SIZE"],
+    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE"],
+    ["PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE"],
+    ["SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"],
+];
+
+/// This process, as a trace that begins now describes it.
+pub fn describe() -> Process {
+    let number = |name| env::var(name).ok()?.trim().parse().ok();
+    let mut launchers = LAUNCHERS.iter().map(|names| names.map(number));
+    let [rank, local_rank, world_size] =
+        launchers.find(|[rank, local_rank, _]| rank.or(*local_rank).is_some()).unwrap_or_default();
+    let program = env::current_exe().unwrap_or_default();
+    Process {
+        pid: std::process::id().into(),
+        name: program.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        host: os::host_name(),
+        rank,
+        local_rank,
+        world_size,
+        start_ns: clock::now_ns(),
+        producer: concat!("kernscope ", env!("CARGO_PKG_VERSION")).into(),
+        clock: clock::choice().name.into(),
+        imported: false,
+        annotations_off: !ENABLED,
+    }
+}

@@ -1,0 +1,1 @@
+//! The program table: names inside compiled programs.

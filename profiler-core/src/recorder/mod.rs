@@ -1,0 +1,292 @@
+//! Records the process into a stream of `.kscope` chunks. One recorder runs at a time.
+//!
+//! It has three threads, so that nothing that can block holds up anything else: one drains the
+//! threads' queues and encodes them, one writes, and one asks the back ends to flush.
+
+mod drain;
+mod gate;
+mod lanes;
+mod launches;
+mod output;
+mod schedule;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use kernscope_trace::{Backend, Record};
+
+use self::drain::Drain;
+pub use self::gate::Gate;
+use self::output::Outbox;
+pub use self::output::{Output, Stream};
+pub use self::schedule::Schedule;
+use crate::backend::queue;
+use crate::backend::registry::Listener;
+use crate::buffer::pool;
+use crate::thread::lane;
+use crate::{clock, os, step};
+
+/// How often everything is drained and written, and the back ends are flushed. With the time that
+/// those take, it bounds what a crash loses.
+const TICK: Duration = Duration::from_millis(40);
+
+/// How a recorder works.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// The memory for host events that are still to be encoded. A range takes 16 bytes.
+    pub buffer_bytes: usize,
+    /// When recording begins.
+    pub begin: Begin,
+    /// Whether to restate open ranges at each tick, for an output that discards old chunks.
+    pub checkpoints: bool,
+    /// How long `stop` waits for an output that takes nothing.
+    pub stall_timeout: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            buffer_bytes: 20 << 20,
+            begin: Begin::Now,
+            checkpoints: false,
+            stall_timeout: Duration::from_secs(10),
+        }
+    }
+}
+
+/// When recording begins. Either way the back ends start at once, so that it begins without delay.
+#[derive(Debug, Clone, Copy)]
+pub enum Begin {
+    /// Before [`Recorder::start`] returns.
+    Now,
+    /// At [`Gate::open`].
+    AtGate,
+    /// By steps, which also end it.
+    Steps(Schedule),
+}
+
+/// Why a recorder could not start.
+#[derive(Debug)]
+pub enum StartError {
+    /// Another is running.
+    Busy,
+    /// See [`crate::is_forked_child`].
+    Forked,
+    /// The output could not be opened, or a thread could not be started.
+    Io(io::Error),
+}
+
+/// What a recording came to.
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// Lost records, by cause.
+    pub losses: Vec<(String, u64)>,
+    /// The back ends, and why any could not start.
+    pub backends: Vec<Backend>,
+    /// Launches whose operations had not arrived at the deadline.
+    pub unfinished: u64,
+    /// Why the output is incomplete.
+    pub error: Option<io::Error>,
+}
+
+/// The right to read the queues.
+struct Claim(());
+
+static CLAIMED: AtomicBool = AtomicBool::new(false);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if !os::is_forked_child() {
+            queue::reset(false);
+            pool::set_reader(None);
+        }
+        CLAIMED.store(false, Release);
+    }
+}
+
+/// A thread of ours that works until it is stopped or dropped.
+struct Worker<T> {
+    stopping: Arc<AtomicBool>,
+    thread: Option<JoinHandle<T>>,
+}
+
+impl<T: Send + 'static> Worker<T> {
+    /// Calls `work` on `state` each [`TICK`], and whenever the thread is unparked.
+    fn spawn(name: &str, mut state: T, work: fn(&mut T)) -> io::Result<Self> {
+        let stopping = Arc::new(AtomicBool::new(false));
+        let stop = stopping.clone();
+        let thread = thread::Builder::new().name(name.into()).spawn(move || {
+            lane::mute_this_thread();
+            loop {
+                thread::park_timeout(TICK);
+                if stop.load(Acquire) {
+                    return state;
+                }
+                work(&mut state);
+            }
+        })?;
+        Ok(Self { stopping, thread: Some(thread) })
+    }
+}
+
+impl<T> Worker<T> {
+    /// Returns the state, unless the thread panicked.
+    fn stop(&mut self) -> Option<T> {
+        let thread = self.thread.take()?;
+        self.stopping.store(true, Release);
+        thread.thread().unpark();
+        thread.join().ok()
+    }
+}
+
+impl<T> Drop for Worker<T> {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// A running recording. Dropping it stops it, without waiting for devices.
+pub struct Recorder {
+    gate: Gate,
+    /// `None` once it has stopped.
+    running: Option<Running>,
+}
+
+struct Running {
+    _schedule: Option<step::Subscription>,
+    drain: Worker<Drain>,
+    flusher: Worker<Arc<Listener>>,
+    listener: Arc<Listener>,
+    stall_timeout: Duration,
+    _claim: Claim,
+}
+
+impl Recorder {
+    /// Starts a recorder. `open` is called only if no other is running, so a file is never
+    /// truncated in vain.
+    pub fn start<O: Output>(
+        options: Options,
+        open: impl FnOnce() -> io::Result<O>,
+    ) -> Result<Self, StartError> {
+        os::watch_for_fork();
+        if os::is_forked_child() {
+            return Err(StartError::Forked);
+        }
+        if CLAIMED.swap(true, AcqRel) {
+            return Err(StartError::Busy);
+        }
+        let claim = Claim(());
+        open()
+            .and_then(|output| Self::launch(&options, Box::new(output), claim))
+            .map_err(StartError::Io)
+    }
+
+    fn launch(options: &Options, output: Box<dyn Output>, claim: Claim) -> io::Result<Self> {
+        let budget = pool::set_budget(options.buffer_bytes);
+        queue::reset(true);
+        let listener = Arc::new(Listener::new());
+        for registered in listener.backends() {
+            queue::push(Record::Backend(registered.port.id(), registered.describe()));
+        }
+        let gate = Gate::new();
+        let drain =
+            Drain::new(gate.clone(), Outbox::spawn(output, budget / 4)?, options.checkpoints);
+        let drain = Worker::spawn("kernscope-drain", drain, Drain::tick)?;
+        pool::set_reader(drain.thread.as_ref().map(|thread| thread.thread().clone()));
+        let flusher =
+            Worker::spawn("kernscope-flush", listener.clone(), |listener| listener.flush())?;
+        let schedule = match options.begin {
+            Begin::Now => {
+                gate.open();
+                None
+            }
+            Begin::AtGate => None,
+            Begin::Steps(schedule) => Some(schedule.drive(gate.clone())),
+        };
+        let stall_timeout = options.stall_timeout;
+        let running =
+            Running { _schedule: schedule, drain, flusher, listener, stall_timeout, _claim: claim };
+        Ok(Self { gate, running: Some(running) })
+    }
+
+    /// What begins and ends the recording, from any thread.
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    /// Ends the recording, waits up to `device_timeout` for what was launched, and finishes the
+    /// output. With `None` it never synchronises a device.
+    pub fn stop(mut self, device_timeout: Option<Duration>) -> Summary {
+        self.finish(device_timeout)
+    }
+
+    fn finish(&mut self, device_timeout: Option<Duration>) -> Summary {
+        let Some(mut running) = self.running.take() else { return Summary::default() };
+        if os::is_forked_child() {
+            // The threads and the output are the parent's.
+            std::mem::forget(running);
+            return Summary::default();
+        }
+        self.gate.close();
+        let Some(mut drain) = running.drain.stop() else {
+            let error = io::Error::other("the recorder's thread panicked");
+            return Summary { error: Some(error), ..Summary::default() };
+        };
+        drain.write_all();
+        running.flusher.stop();
+        let Running { listener, stall_timeout, .. } = running;
+        if let Some(timeout) = device_timeout {
+            wait_for_devices(&listener, &mut drain, clock::deadline(timeout));
+        }
+        listener.flush();
+        let backends = listener.backends().iter().map(|registered| registered.describe()).collect();
+        // Stopping may deliver the last records.
+        drop(listener);
+        Summary { backends, ..drain.finish(stall_timeout) }
+    }
+}
+
+fn wait_for_devices(listener: &Listener, drain: &mut Drain, deadline: Instant) {
+    let in_time = thread::scope(|scope| {
+        // What a long wait delivers must keep flowing to the file.
+        let draining = thread::current();
+        let wait = move || {
+            let in_time = listener.wait(deadline, |_| true);
+            draining.unpark();
+            in_time
+        };
+        let Ok(waiting) =
+            thread::Builder::new().name("kernscope-wait".into()).spawn_scoped(scope, wait)
+        else {
+            return listener.wait(deadline, |_| true);
+        };
+        while !waiting.is_finished() {
+            thread::park_timeout(Duration::from_millis(1));
+            drain.tick();
+        }
+        waiting.join().unwrap_or(false)
+    });
+    loop {
+        listener.flush();
+        drain.tick();
+        if !drain.expects_more() || Instant::now() >= deadline {
+            break;
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+    if !in_time || drain.expects_more() {
+        let note =
+            "The device was still busy when the time to stop ran out, so its last work is missing.";
+        queue::push(Record::Note(note.into()));
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.finish(None);
+    }
+}

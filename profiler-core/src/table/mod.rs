@@ -1,0 +1,7 @@
+//! The process's tables. They only grow, each to a bound, and their IDs are those of the trace.
+
+pub mod name;
+pub mod origin;
+pub mod scope;
+pub mod site;
+mod slots;

@@ -1,0 +1,137 @@
+//! The scope table: interned `(parent, site)` pairs, so that a whole path is one number.
+//!
+//! All threads share it without a lock, and a lookup is one load.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use kernscope_trace::{ScopeId, Site, SiteId};
+
+use super::site::{self, NO_SITE, SITE_BITS};
+use super::slots::Slots;
+
+pub(crate) const SCOPE_BITS: u32 = 18;
+/// How many scopes the table holds.
+pub const MAX_SCOPES: usize = 1 << SCOPE_BITS;
+/// How many of them may have an index or a run-time name in their path.
+const MAX_DYNAMIC_SCOPES: u32 = MAX_SCOPES as u32 / 2;
+/// The most names in a path, and the most ranges open on a thread.
+pub const MAX_DEPTH: u8 = u8::MAX;
+
+/// Each word is `key << SCOPE_BITS | scope`.
+static SLOTS: Slots<{ 2 * MAX_SCOPES }> = Slots::new();
+/// Each word is `key << 9 | dynamic << 8 | depth`. The root's is 0.
+static NODES: [AtomicU64; MAX_SCOPES] = [const { AtomicU64::new(0) }; MAX_SCOPES];
+static LAST_ID: AtomicU32 = AtomicU32::new(0);
+static DYNAMIC_SCOPES: AtomicU32 = AtomicU32::new(0);
+
+/// Why a scope could not be made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Overflow {
+    /// The path would be too long.
+    TooDeep,
+    /// The table is full.
+    TableFull,
+}
+
+/// Never 0, as no site is.
+#[inline(always)]
+fn key(parent: ScopeId, site: SiteId) -> u64 {
+    u64::from(parent.0) << SITE_BITS | u64::from(site.0)
+}
+
+#[inline(always)]
+fn id_in(word: u64) -> ScopeId {
+    ScopeId(word as u32 % MAX_SCOPES as u32)
+}
+
+fn node(scope: ScopeId) -> u64 {
+    NODES[scope.index() % MAX_SCOPES].load(Acquire)
+}
+
+fn is_dynamic(scope: ScopeId) -> bool {
+    node(scope) >> 8 & 1 != 0
+}
+
+/// The number of names in the path of `scope`.
+pub fn depth(scope: ScopeId) -> u8 {
+    node(scope) as u8
+}
+
+/// The parent of `scope`. The root is its own.
+pub fn parent(scope: ScopeId) -> ScopeId {
+    ScopeId((node(scope) >> (9 + SITE_BITS)) as u32)
+}
+
+/// The last site in the path of `scope`.
+pub fn site(scope: ScopeId) -> SiteId {
+    SiteId((node(scope) >> 9) as u32 % (1 << SITE_BITS))
+}
+
+/// [`child`], where one load finds it.
+#[inline(always)]
+pub(crate) fn known_child(parent: ScopeId, site: SiteId) -> Option<ScopeId> {
+    let word = SLOTS.first(parent.0, site.0);
+    (word >> SCOPE_BITS == key(parent, site)).then(|| id_in(word))
+}
+
+/// The scope of `site` under `parent`. When indices and run-time names have had their share of
+/// the table, it is the same path with `*` in their places.
+pub fn child(parent: ScopeId, site: SiteId) -> Result<ScopeId, Overflow> {
+    if depth(parent) == MAX_DEPTH {
+        return Err(Overflow::TooDeep);
+    }
+    exact_child(parent, site).or_else(|| starred_child(parent, site)).ok_or(Overflow::TableFull)
+}
+
+fn exact_child(parent: ScopeId, site: SiteId) -> Option<ScopeId> {
+    let key = key(parent, site);
+    let make = || {
+        let dynamic = is_dynamic(parent) || site::is_dynamic(site);
+        (site != NO_SITE).then_some(())?;
+        if dynamic {
+            take_one(&DYNAMIC_SCOPES, MAX_DYNAMIC_SCOPES)?;
+        }
+        let id = take_one(&LAST_ID, MAX_SCOPES as u32 - 1)?;
+        let node = key << 9 | u64::from(dynamic) << 8 | u64::from(depth(parent) + 1);
+        NODES[id as usize].store(node, Release);
+        Some(key << SCOPE_BITS | u64::from(id))
+    };
+    SLOTS.find_or_add(parent.0, site.0, |word| word >> SCOPE_BITS == key, make).map(id_in)
+}
+
+/// Counts one more, up to `limit`, and returns the new count.
+fn take_one(count: &AtomicU32, limit: u32) -> Option<u32> {
+    count.try_update(Relaxed, Relaxed, |n| (n < limit).then_some(n + 1)).ok().map(|n| n + 1)
+}
+
+fn starred_child(under: ScopeId, last: SiteId) -> Option<ScopeId> {
+    let under = if is_dynamic(under) { starred_child(parent(under), site(under))? } else { under };
+    exact_child(under, site::starred(last))
+}
+
+/// The deepest scope that both are in.
+pub fn common_ancestor(mut a: ScopeId, mut b: ScopeId) -> ScopeId {
+    while a != b {
+        if depth(a) >= depth(b) { a = parent(a) } else { b = parent(b) }
+    }
+    a
+}
+
+/// The scopes from just below `ancestor` down to `scope`.
+pub(crate) fn descent(ancestor: ScopeId, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+    let steps = depth(scope).saturating_sub(depth(ancestor));
+    (0..steps).rev().map(move |up| (0..up).fold(scope, |scope, _| parent(scope)))
+}
+
+/// The part of the path of `scope` that it doesn't share with `base`, as a scope under the root.
+/// This is the build scope of an op, where `base` is the scope in which the build began.
+pub fn relative(base: ScopeId, scope: ScopeId) -> ScopeId {
+    descent(common_ancestor(base, scope), scope)
+        .fold(ScopeId::ROOT, |path, part| child(path, site(part)).unwrap_or(path))
+}
+
+/// The sites of the path of `scope`, outermost first.
+pub fn path(scope: ScopeId) -> Vec<Site> {
+    descent(ScopeId::ROOT, scope).map(|part| site::describe(site(part))).collect()
+}

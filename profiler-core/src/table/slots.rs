@@ -1,0 +1,59 @@
+//! The lock-free hash table under the scope and site tables.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+/// Open addressing over non-zero words that are never removed. Its users keep it at most half full.
+///
+/// As a `static` it is zeroed memory, which costs nothing until it is touched.
+pub(super) struct Slots<const N: usize>([AtomicU64; N]);
+
+impl<const N: usize> Slots<N> {
+    pub const fn new() -> Self {
+        Self([const { AtomicU64::new(0) }; N])
+    }
+
+    /// Where the search for `member` of `group` starts. Members that are numbered in a row lie in
+    /// a row, so a loop over them stays in the cache.
+    #[inline(always)]
+    fn home(group: u32, member: u32) -> usize {
+        (group.wrapping_mul(0x9E37_79B1) >> (32 - N.ilog2())).wrapping_add(member) as usize % N
+    }
+
+    /// The word at the start of the search, which is nearly always the one wanted.
+    #[inline(always)]
+    pub fn first(&self, group: u32, member: u32) -> u64 {
+        self.0[Self::home(group, member)].load(Acquire)
+    }
+
+    /// The word that `matches`, or else the one that `make` gives, which is then added.
+    pub fn find_or_add(
+        &self,
+        group: u32,
+        member: u32,
+        matches: impl Fn(u64) -> bool,
+        make: impl FnOnce() -> Option<u64>,
+    ) -> Option<u64> {
+        let mut make = Some(make);
+        let mut made = None;
+        let mut at = Self::home(group, member);
+        // An odd step visits every slot, and a long one leaves a taken row at once.
+        let step = (group ^ member).wrapping_mul(0x85EB_CA6B) as usize >> 8 | 1025;
+        for _ in 0..N {
+            let mut word = self.0[at].load(Acquire);
+            if word == 0 {
+                let new = made.or_else(|| make.take()?())?;
+                made = Some(new);
+                match self.0[at].compare_exchange(0, new, AcqRel, Acquire) {
+                    Ok(_) => return made,
+                    Err(winner) => word = winner,
+                }
+            }
+            if matches(word) {
+                return Some(word);
+            }
+            at = (at + step) % N;
+        }
+        None
+    }
+}

@@ -1,0 +1,8 @@
+//! Each thread's stack of open ranges, which is tracked whether or not anything records.
+
+pub(crate) mod emit;
+pub(crate) mod frame;
+pub(crate) mod lane;
+pub(crate) mod stack;
+
+pub use stack::{Ticket, argument, close, current, open, recording};

@@ -1,0 +1,263 @@
+//! Opens and closes ranges.
+
+use kernscope_trace::{ScopeId, SiteId, Value};
+
+use super::emit;
+use super::frame::{self, Frame};
+use super::lane::{self, Lane};
+use crate::buffer::loss::Loss;
+use crate::buffer::word;
+use crate::mode::Mode;
+use crate::table::name::{self, Name};
+use crate::table::scope::{self, MAX_DEPTH, Overflow};
+use crate::value::Number;
+use crate::{nvtx, step};
+
+/// What closes a range. Ranges of one scope on one thread are interchangeable, so it is the scope.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ticket(u32);
+
+impl Ticket {
+    /// The ticket of a range that could not be opened. Closing it does nothing.
+    pub const NONE: Self = Self(u32::MAX);
+}
+
+/// A range to open.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Opening {
+    pub scope: ScopeId,
+    /// Whether this is no new call.
+    pub resume: bool,
+    /// [`frame::STEP`], [`frame::MEASURED`] or neither.
+    pub flags: u32,
+    pub value: u64,
+    pub payload: Option<Number>,
+}
+
+/// The calling thread's current scope.
+#[inline(always)]
+pub fn current() -> ScopeId {
+    lane::peek().top().scope()
+}
+
+/// Whether events are being recorded, so that arguments are worth preparing.
+#[inline]
+pub fn recording() -> bool {
+    Mode::get().recording()
+}
+
+/// Opens a range of `site` under the current scope.
+#[inline(always)]
+pub(crate) fn open_child(site: SiteId) -> Ticket {
+    let lane = lane::peek();
+    let depth = lane.depth();
+    if depth < MAX_DEPTH
+        && let Some(scope) = scope::known_child(lane.frame(depth).scope(), site)
+    {
+        let mode = Mode::get();
+        if !mode.is_idle() {
+            return open_observed(lane, scope, mode);
+        }
+        lane.set_frame(depth + 1, Frame(scope.0));
+        lane.set_depth(depth + 1);
+        return Ticket(scope.0);
+    }
+    open_new_child(site)
+}
+
+#[cold]
+fn open_new_child(site: SiteId) -> Ticket {
+    open(current(), site, None, None)
+}
+
+/// The plain case of [`push`], kept apart because it is the one that hot loops record.
+#[inline(never)]
+fn open_observed(lane: &'static Lane, scope: ScopeId, mode: Mode) -> Ticket {
+    if mode.nvtx() {
+        return push(Opening { scope, ..Opening::default() });
+    }
+    let recorded = emit::event(lane, mode.epoch(), word::BEGIN_CALL, scope.0, []);
+    let depth = lane.depth().saturating_add(1);
+    lane.set_frame(depth, Frame(scope.0 | if recorded { frame::RECORDED } else { 0 }));
+    lane.set_depth(depth);
+    Ticket(scope.0)
+}
+
+/// The scope of `site` under `parent`. A failure is counted.
+#[inline]
+pub(crate) fn child_or_count(parent: ScopeId, site: SiteId) -> Option<ScopeId> {
+    scope::known_child(parent, site).or_else(|| scope::child(parent, site).map_err(count).ok())
+}
+
+fn count(overflow: Overflow) {
+    if recording() {
+        match overflow {
+            Overflow::TooDeep => Loss::TooDeep.count(),
+            Overflow::TableFull => Loss::ScopeTableFull.count(),
+        }
+    }
+}
+
+/// Opens a range of `site` under `parent`, which need not be the current scope. With a number, the
+/// range is a step.
+pub fn open(parent: ScopeId, site: SiteId, step: Option<u64>, payload: Option<Number>) -> Ticket {
+    let Some(scope) = child_or_count(parent, site).filter(|_| crate::ENABLED) else {
+        return Ticket::NONE;
+    };
+    let flags = step.map_or(0, |_| frame::STEP);
+    push(Opening { scope, resume: false, flags, value: step.unwrap_or(0), payload })
+}
+
+pub(crate) fn push(opening: Opening) -> Ticket {
+    lane::with(|lane| push_on(lane, opening)).unwrap_or(Ticket::NONE)
+}
+
+#[inline]
+fn push_on(lane: &Lane, opening: Opening) -> Ticket {
+    let Opening { scope, resume, mut flags, value, payload } = opening;
+    let Some(depth) = lane.depth().checked_add(1) else {
+        count(Overflow::TooDeep);
+        return Ticket::NONE;
+    };
+    let is_step = flags & frame::STEP != 0;
+    if is_step {
+        // This may start a recording, so it comes before the mode is read.
+        step::began(value);
+    }
+    let mode = Mode::get();
+    if mode.nvtx() {
+        nvtx::switch(lane.top().scope(), scope, payload.or(is_step.then_some(Number::Uint(value))));
+    }
+    let kind = if resume { word::BEGIN_RESUME } else { word::BEGIN_CALL };
+    if mode.recording() && emit::event(lane, mode.epoch(), kind, scope.0, []) {
+        flags |= frame::RECORDED;
+        if is_step {
+            emit::step(lane, value);
+        }
+    }
+    lane.set_frame(depth, Frame(scope.0 | flags));
+    lane.set_value(depth, value);
+    if let Some(payload) = payload.filter(|_| flags & frame::RECORDED != 0) {
+        emit::argument(lane, name::id(name::PAYLOAD), payload.into());
+    }
+    lane.set_depth(depth);
+    Ticket(scope.0)
+}
+
+/// Gives an argument to the range that `ticket` has just opened.
+pub fn argument(ticket: Ticket, key: Name, value: Value<'_>) {
+    let (lane, mode) = (lane::peek(), Mode::get());
+    let top = lane.top();
+    if top.scope().0 == ticket.0
+        && top.has(frame::RECORDED)
+        && mode.recording()
+        && emit::attached(lane, mode.epoch())
+    {
+        emit::argument(lane, name::id(key), value);
+    }
+}
+
+/// Closes a range. One that has others open inside it stays open until they close.
+#[inline(always)]
+pub fn close(ticket: Ticket) {
+    let lane = lane::peek();
+    let depth = lane.depth();
+    if lane.frame(depth).0 == ticket.0 && Mode::get().is_idle() {
+        lane.set_depth(depth.wrapping_sub(1));
+    } else {
+        close_observed(lane, ticket);
+    }
+}
+
+/// The plain case of [`close_any`], kept apart because it is the one that hot loops record.
+#[inline(never)]
+fn close_observed(lane: &Lane, ticket: Ticket) {
+    let (depth, mode) = (lane.depth(), Mode::get());
+    if lane.frame(depth).0 == ticket.0 | frame::RECORDED
+        && !mode.nvtx()
+        && mode.recording()
+        && emit::attached(lane, mode.epoch())
+    {
+        emit::timed(lane, word::END, 0, []);
+        lane.set_depth(depth.wrapping_sub(1));
+    } else if ticket != Ticket::NONE {
+        close_any(ticket);
+    }
+}
+
+#[inline(never)]
+fn close_any(ticket: Ticket) {
+    let Some(lane) = lane::existing() else { return };
+    let is_ours =
+        |&at: &u8| lane.frame(at).scope().0 == ticket.0 && !lane.frame(at).has(frame::DROPPED);
+    if let Some(at) = (1..=lane.depth()).rev().find(is_ours) {
+        close_at(lane, at);
+    }
+}
+
+fn close_at(lane: &Lane, at: u8) {
+    lane.add_flags(at, frame::DROPPED);
+    if at < lane.depth() {
+        return lane.add_flags(at + 1, frame::TIDY);
+    }
+    while lane.top().has(frame::DROPPED) {
+        pop(lane);
+    }
+    lane::release_if_exiting();
+}
+
+fn pop(lane: &Lane) {
+    let (depth, mode) = (lane.depth(), Mode::get());
+    // Attaching marks the open frames as recorded, so it comes first.
+    if mode.recording() && emit::attached(lane, mode.epoch()) && lane.top().has(frame::RECORDED) {
+        emit::timed(lane, word::END, 0, []);
+    }
+    let (top, value) = (lane.top(), lane.value(depth));
+    lane.set_depth(depth.saturating_sub(1));
+    if mode.nvtx() {
+        nvtx::switch(top.scope(), lane.top().scope(), None);
+    }
+    if top.has(frame::STEP) {
+        step::ended(value);
+    }
+}
+
+/// The ranges that a future left open when it yielded, outermost first.
+#[derive(Debug, Default)]
+pub(crate) struct Suspended(Vec<(Frame, u64)>);
+
+impl Suspended {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Runs `work` in `opening` and in the suspended ranges, then suspends whatever it left open.
+    pub fn within<R>(&mut self, opening: Opening, work: impl FnOnce() -> R) -> R {
+        struct Leave<'a>(&'a mut Suspended, u8);
+
+        impl Drop for Leave<'_> {
+            fn drop(&mut self) {
+                let lane = lane::peek();
+                while lane.depth() > self.1 {
+                    let (top, value) = (lane.top(), lane.value(lane.depth()));
+                    pop(lane);
+                    if !top.has(frame::DROPPED) {
+                        self.0.0.insert(0, (top, value));
+                    }
+                }
+                close_at(lane, self.1);
+            }
+        }
+
+        if push(opening) == Ticket::NONE {
+            return work();
+        }
+        let at = lane::peek().depth();
+        for (frame, value) in self.0.drain(..) {
+            let flags = frame.0 & (frame::STEP | frame::MEASURED);
+            push(Opening { scope: frame.scope(), resume: true, flags, value, payload: None });
+        }
+        let _leave = Leave(self, at);
+        work()
+    }
+}

@@ -1,0 +1,156 @@
+//! The types that annotations take as run-time arguments.
+
+use std::borrow::Cow;
+
+use kernscope_trace::{SiteId, Value};
+
+use crate::table::name::{self, Name};
+use crate::table::site::{self, Variation};
+
+/// A numeric payload.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[allow(missing_docs, reason = "the variants are their types")]
+pub enum Number {
+    Uint(u64),
+    Int(i64),
+    Float(f64),
+}
+
+impl From<Number> for Value<'_> {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Uint(value) => Self::Uint(value),
+            Number::Int(value) => Self::Int(value),
+            Number::Float(value) => Self::Float(value),
+        }
+    }
+}
+
+/// What `payload =` takes.
+#[diagnostic::on_unimplemented(message = "a payload is an integer or a float, not `{Self}`")]
+pub trait Payload {
+    /// The payload as it is stored.
+    fn number(&self) -> Number;
+}
+
+/// What `index =` takes.
+#[diagnostic::on_unimplemented(
+    message = "an index is an integer, a string or a `Name`, not `{Self}`"
+)]
+pub trait Index {
+    /// The variant of `site` that has this index.
+    fn index_of(&self, site: SiteId) -> SiteId;
+}
+
+/// What `step!` takes as its number.
+#[diagnostic::on_unimplemented(message = "a step's number is an integer, not `{Self}`")]
+pub trait StepNumber {
+    /// The number, or 0 for a negative one.
+    fn step(&self) -> u64;
+}
+
+/// What a macro takes as a name that is no literal.
+#[diagnostic::on_unimplemented(message = "a name is a string or a `Name`, not `{Self}`")]
+pub trait RunTimeName {
+    /// The variant of `site` that has this name.
+    fn name_of(&self, site: SiteId) -> SiteId;
+}
+
+macro_rules! integers {
+    ($variant:ident($wide:ty): $($type:ty),+) => {$(
+        impl Payload for $type {
+            #[inline]
+            fn number(&self) -> Number {
+                Number::$variant(*self as $wide)
+            }
+        }
+
+        impl Index for $type {
+            #[inline(always)]
+            fn index_of(&self, site: SiteId) -> SiteId {
+                match u64::try_from(*self) {
+                    Ok(index) => site::variant(site, Variation::Index, index),
+                    Err(_) => site::variant(site, Variation::NegativeIndex, *self as u64),
+                }
+            }
+        }
+
+        impl StepNumber for $type {
+            #[inline]
+            fn step(&self) -> u64 {
+                u64::try_from(*self).unwrap_or(0)
+            }
+        }
+    )+};
+}
+
+integers!(Uint(u64): u8, u16, u32, u64, usize);
+integers!(Int(i64): i8, i16, i32, i64, isize);
+
+impl Payload for f32 {
+    fn number(&self) -> Number {
+        Number::Float((*self).into())
+    }
+}
+
+impl Payload for f64 {
+    fn number(&self) -> Number {
+        Number::Float(*self)
+    }
+}
+
+impl Payload for Number {
+    fn number(&self) -> Number {
+        *self
+    }
+}
+
+macro_rules! texts {
+    ($($type:ty),+) => {$(
+        impl Index for $type {
+            fn index_of(&self, site: SiteId) -> SiteId {
+                site::text_variant(site, Variation::Label, self)
+            }
+        }
+
+        impl RunTimeName for $type {
+            fn name_of(&self, site: SiteId) -> SiteId {
+                site::text_variant(site, Variation::Name, self)
+            }
+        }
+    )+};
+}
+
+texts!(str, String, Box<str>, Cow<'_, str>, std::rc::Rc<str>, std::sync::Arc<str>);
+
+impl Index for Name {
+    #[inline(always)]
+    fn index_of(&self, site: SiteId) -> SiteId {
+        site::variant(site, Variation::Label, name::id(*self).0.into())
+    }
+}
+
+impl RunTimeName for Name {
+    #[inline(always)]
+    fn name_of(&self, site: SiteId) -> SiteId {
+        site::variant(site, Variation::Name, name::id(*self).0.into())
+    }
+}
+
+macro_rules! references {
+    ($($trait:ident::$method:ident($($arg:ident)?) -> $result:ty;)+) => {$(
+        impl<T: $trait + ?Sized> $trait for &T {
+            #[inline(always)]
+            fn $method(&self $(, $arg: SiteId)?) -> $result {
+                T::$method(self $(, $arg)?)
+            }
+        }
+    )+};
+}
+
+references! {
+    Payload::number() -> Number;
+    Index::index_of(site) -> SiteId;
+    StepNumber::step() -> u64;
+    RunTimeName::name_of(site) -> SiteId;
+}
