@@ -9,7 +9,7 @@ use crate::future::Scoped;
 use crate::mode::Mode;
 use crate::span::MovableRange;
 use crate::table::name::{self, Name};
-use crate::table::site::{CallSite, NO_SITE};
+use crate::table::site::{CallSite, Description, NO_SITE};
 use crate::thread::stack::{self, Ticket};
 use crate::thread::{emit, lane};
 use crate::value::{Index, Number, Payload, RunTimeName, StepNumber};
@@ -25,7 +25,9 @@ pub struct Annotation {
 
 impl Annotation {
     /// Stands in under feature `off`, where arguments are checked in code that never runs.
-    pub const UNUSED: Self = Self::of(NO_SITE);
+    pub const fn unused(_: Description<'_>) -> Self {
+        Self::of(NO_SITE)
+    }
 
     /// The annotation of a macro's call site.
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! Who this process is.
 
 use std::env;
+use std::path::{Path, PathBuf};
 
 use kernscope_trace::Process;
 
@@ -35,4 +36,18 @@ pub fn describe() -> Process {
         imported: false,
         annotations_off: !ENABLED,
     }
+}
+
+/// `pattern` with this process's `{pid}`, `{rank}` and `{host}`. With no launcher, the rank is 0.
+pub fn expand_path(pattern: &Path) -> PathBuf {
+    let process = describe();
+    let expand = |part: &str| {
+        part.replace("{pid}", &process.pid.to_string())
+            .replace("{rank}", &process.rank.unwrap_or(0).to_string())
+            .replace("{host}", &process.host)
+    };
+    pattern
+        .iter()
+        .map(|part| part.to_str().map_or_else(|| part.to_owned(), |part| expand(part).into()))
+        .collect()
 }

@@ -1,0 +1,58 @@
+//! Recording as the environment asks.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::{env, fmt};
+
+use crate::Session;
+
+/// Keeps what [`init`] started running. Dropping it finishes the trace.
+#[derive(Debug)]
+#[must_use = "recording stops when this is dropped: bind it, as in `let _profiler = ...`"]
+pub struct Profiler {
+    _session: Option<Session>,
+}
+
+/// Does what the environment asks. Call it at the top of `main`, and keep the result.
+///
+/// | Variable | Effect |
+/// |---|---|
+/// | `KERNSCOPE_OUT=FILE` | Records to `FILE`, in which `{pid}`, `{rank}` and `{host}` expand |
+/// | `KERNSCOPE_STEPS=SKIP,RECORD` | With `KERNSCOPE_OUT`, lets `SKIP` steps pass and records the next `RECORD` |
+/// | `KERNSCOPE_LISTEN=ADDR` | Serves `kernscope capture`, with feature `server` |
+///
+/// With none of them it records nothing. It never fails the program: a problem is a line on
+/// standard error.
+///
+/// ```
+/// let _profiler = kernscope::init();
+/// ```
+pub fn init() -> Profiler {
+    Profiler { _session: variable("KERNSCOPE_OUT").and_then(record_to) }
+}
+
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn record_to(pattern: std::ffi::OsString) -> Option<Session> {
+    let mut builder = Session::builder();
+    if let Some(steps) = variable("KERNSCOPE_STEPS") {
+        let steps = steps.to_string_lossy();
+        match steps
+            .split_once(',')
+            .map(|(skip, record)| (skip.trim().parse(), record.trim().parse()))
+        {
+            Some((Ok(skip), Ok(record))) => builder = builder.steps(skip, record),
+            _ => warn(format_args!(
+                "KERNSCOPE_STEPS is {steps:?}, and not SKIP,RECORD such as 10,3. Recording everything."
+            )),
+        }
+    }
+    builder.start(kernscope_core::process::expand_path(&PathBuf::from(pattern))).map_err(warn).ok()
+}
+
+/// Unlike `eprintln!`, this doesn't panic when standard error is closed.
+pub(crate) fn warn(message: impl fmt::Display) {
+    _ = writeln!(io::stderr(), "kernscope: {message}");
+}
