@@ -1,0 +1,111 @@
+//! The times at which a device had nothing to do because the host had launched nothing.
+
+use std::cmp::Reverse;
+
+use kernscope_trace::{CallKind, ThreadId};
+
+use crate::DeviceRow;
+use crate::stats::{add, length};
+use crate::study::Member;
+
+/// Before a tiny kernel, a gap shorter than this is the cost of launching it.
+const LAUNCH_GAP_NS: u64 = 100_000;
+/// Only so many gaps are kept, the longest, so that memory doesn't grow with operations.
+const KEPT: usize = 1 << 16;
+
+/// From when a device ran dry until the launch of its next operation returned.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Gap {
+    pub start_ns: i64,
+    pub end_ns: i64,
+    /// The thread that made that launch.
+    pub thread: ThreadId,
+    /// Whether [`Tiny`] accounts for it.
+    pub is_launch_cost: bool,
+}
+
+impl Gap {
+    pub fn length(&self) -> u64 {
+        length(self.start_ns, self.end_ns)
+    }
+}
+
+/// The kernels that ran for less time than their launch calls took.
+#[derive(Debug, Default)]
+pub(super) struct Tiny {
+    pub count: u64,
+    pub work_ns: u64,
+    pub launch_ns: u64,
+    /// How long the device idled just before them, by scope.
+    pub idle_ns: Vec<u64>,
+    /// From the first to the last.
+    pub window: Option<(i64, i64)>,
+}
+
+/// One device's idle time.
+pub(super) struct Idleness<'a> {
+    pub device: &'a DeviceRow,
+    /// By start.
+    pub gaps: Vec<Gap>,
+    pub tiny: Tiny,
+}
+
+impl<'a> Idleness<'a> {
+    pub fn of(member: &Member<'_>, device: &'a DeviceRow) -> Self {
+        let mut tiny = Tiny { idle_ns: member.by_scope(), ..Tiny::default() };
+        let mut gaps = Longest::default();
+        let mut busy_until = None;
+        for (op, group) in member.device_ops(device.id) {
+            let (Some(start), Some(end)) = (op.start_ns(), op.end_ns()) else { continue };
+            // Across steps that the filter drops, the device was not idle.
+            let idle_since = busy_until
+                .filter(|&since: &i64| member.joined.selection.contains(since.midpoint(start)))
+                .unwrap_or(start);
+            busy_until = busy_until.max(Some(end));
+            let Some(launch) = op.launch() else { continue };
+
+            let (work_ns, idle_ns) = (length(start, end), length(idle_since, start));
+            let is_tiny = group.is_kernel()
+                && launch.kind == CallKind::Kernel
+                && work_ns < launch.duration_ns.min(LAUNCH_GAP_NS);
+            let is_launch_cost = is_tiny && idle_ns < LAUNCH_GAP_NS;
+            if is_tiny {
+                tiny.count += 1;
+                add(&mut tiny.work_ns, work_ns);
+                add(&mut tiny.launch_ns, launch.duration_ns);
+                add(
+                    &mut tiny.idle_ns[op.scope().index()],
+                    if is_launch_cost { idle_ns } else { 0 },
+                );
+                tiny.window = Some((tiny.window.map_or(start, |window| window.0), end));
+            }
+            let end_ns = launch.end_ns().min(start);
+            gaps.offer(Gap { start_ns: idle_since, end_ns, thread: launch.thread, is_launch_cost });
+        }
+        gaps.gaps.sort_unstable_by_key(|gap| gap.start_ns);
+        Self { device, gaps: gaps.gaps, tiny }
+    }
+}
+
+#[derive(Default)]
+struct Longest {
+    gaps: Vec<Gap>,
+    /// Gaps no longer than this are not worth keeping.
+    floor_ns: u64,
+}
+
+impl Longest {
+    #[inline]
+    fn offer(&mut self, gap: Gap) {
+        if gap.length() <= self.floor_ns {
+            return;
+        }
+        self.gaps.push(gap);
+        if self.gaps.len() == 2 * KEPT {
+            let (_, first_dropped, _) =
+                self.gaps.select_nth_unstable_by_key(KEPT, |gap| Reverse(gap.length()));
+            self.floor_ns = first_dropped.length();
+            self.gaps.truncate(KEPT);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The rules that blame the host: `tiny-kernels`, `blocking-sync`, `idle-gap` and `slow-step`.
+
+use kernscope_trace::{CallKind, Source, SourceError};
+use rustc_hash::FxHashMap;
+
+use super::blame::{Inquiry, Question, Witness};
+use super::gaps::{Gap, Idleness};
+use super::slow_steps::SlowSteps;
+use super::{Evidence, Finding, LEAST_NS, Rule, culprit, place};
+use crate::Report;
+use crate::stats::{add, length, ratio, sum};
+use crate::study::{Member, Study};
+use crate::text::format::{count, percent, plural, time};
+
+/// No rule about idle time fires for less than this share of the device's span.
+const TINY_SHARE: f64 = 0.05;
+const SYNC_SHARE: f64 = 0.05;
+const IDLE_SHARE: f64 = 0.10;
+/// Fewer tiny kernels or waits than this are no pattern.
+const TINY_COUNT: u64 = 50;
+const SYNC_COUNT: u64 = 3;
+
+pub(super) fn find(
+    study: &Study<'_>,
+    report: &Report,
+    sources: &[&dyn Source],
+) -> Result<Vec<Finding>, SourceError> {
+    let mut found = Vec::new();
+    let mut cases = Vec::new();
+    for (process, member) in study.members.iter().enumerate() {
+        let mut case = Case { idle: None, slow: SlowSteps::of(process, report) };
+        // A filter by scope leaves gaps where other scopes' work was.
+        for device in report.devices.iter().filter(|d| d.process == process && !report.by_scope) {
+            let mut idleness = Idleness::of(member, device);
+            let evidence = [tiny_kernels(member, &idleness), blocking_sync(member, &idleness)];
+            let launches_explain = evidence[0].is_some();
+            found.extend(evidence.into_iter().flatten().map(|e| e.into_finding(member)));
+            idleness.gaps.retain(|gap| !(launches_explain && gap.is_launch_cost));
+            let worst = case.idle.as_ref().map_or(LEAST_NS, waited_ns);
+            if waited_ns(&idleness) >= worst
+                && ratio(waited_ns(&idleness), device.span_ns) >= IDLE_SHARE
+            {
+                case.idle = Some(idleness);
+            }
+        }
+        cases.push(case);
+    }
+
+    let witnesses = study.job.replay_each(sources, |process| {
+        let (case, joined) = (&cases[process], study.members[process].joined);
+        let inquiries: Vec<_> = case.questions().map(|asked| Inquiry::new(joined, asked)).collect();
+        (!inquiries.is_empty()).then(|| Witness::new(joined, inquiries))
+    })?;
+    for (process, witness) in witnesses {
+        let (case, member) = (&cases[process], &study.members[process]);
+        let mut answers = witness.finish().into_iter();
+        let idle = case.idle.as_ref().and_then(|idle| idle_gap(member, idle, &answers.next()?));
+        let slow =
+            case.slow.as_ref().and_then(|slow| Some(slow.evidence(member, &answers.next()?)));
+        found.extend([idle, slow].into_iter().flatten().map(|e| e.into_finding(member)));
+    }
+    Ok(found)
+}
+
+/// What one process has to explain.
+struct Case<'a> {
+    idle: Option<Idleness<'a>>,
+    slow: Option<SlowSteps<'a>>,
+}
+
+impl Case<'_> {
+    fn questions(&self) -> impl Iterator<Item = Vec<Question>> {
+        let of_gap = |&Gap { start_ns, end_ns, thread, .. }| Question { start_ns, end_ns, thread };
+        let idle = self.idle.as_ref().map(|idle| idle.gaps.iter().map(of_gap).collect());
+        idle.into_iter().chain(self.slow.as_ref().map(|slow| vec![slow.question()]))
+    }
+}
+
+fn waited_ns(idleness: &Idleness<'_>) -> u64 {
+    sum(idleness.gaps.iter().map(Gap::length))
+}
+
+fn tiny_kernels(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidence> {
+    let tiny = &idleness.tiny;
+    let cost_ns = sum(tiny.idle_ns.iter().copied());
+    if tiny.count < TINY_COUNT || ratio(cost_ns, idleness.device.span_ns) < TINY_SHARE {
+        return None;
+    }
+    let (scope, part_ns) = culprit(&member.joined.scopes, &tiny.idle_ns);
+    let message = format!(
+        "{} kernels ran for {} in all and took {} to launch. The device idled {} between them, {} of it {}.",
+        count(tiny.count),
+        time(tiny.work_ns),
+        time(tiny.launch_ns),
+        time(cost_ns),
+        percent(part_ns, cost_ns),
+        place(&member.path(scope)),
+    );
+    let remedy = "Fuse or batch these kernels, or capture them once and replay them as a graph.";
+    Some(Evidence {
+        rule: Rule::TinyKernels,
+        cost_ns,
+        scope,
+        window: tiny.window?,
+        message,
+        remedy,
+    })
+}
+
+/// A wait costs the idle time that follows it, up to the time that the host lost in it.
+fn blocking_sync(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidence> {
+    let (joined, gaps) = (member.joined, &idleness.gaps);
+    let backend = joined.devices[idleness.device.id.index()].backend;
+    let mut by_scope = member.by_scope();
+    let mut by_api = FxHashMap::<_, u64>::default();
+    let (mut waits, mut blocked_ns, mut worst) = (0, 0, (0, (0, 0)));
+    for call in joined.calls().filter(|call| {
+        call.backend == backend && matches!(call.kind, CallKind::Sync | CallKind::BlockingCopy)
+    }) {
+        // The gap in which the call returned, if the device ran dry during the call.
+        let gap = gaps.get(gaps.partition_point(|gap| gap.end_ns < call.end_ns()));
+        let Some(gap) = gap.filter(|gap| (call.start_ns..=call.end_ns()).contains(&gap.start_ns))
+        else {
+            continue;
+        };
+        let cost_ns = length(call.end_ns(), gap.end_ns).min(call.duration_ns);
+        waits += 1;
+        add(&mut blocked_ns, call.duration_ns);
+        add(&mut by_scope[call.scope.index()], cost_ns);
+        add(by_api.entry(call.api).or_default(), cost_ns);
+        worst = worst.max((cost_ns, (call.start_ns, gap.end_ns)));
+    }
+    let cost_ns = sum(by_scope.iter().copied());
+    if waits < SYNC_COUNT
+        || cost_ns < LEAST_NS
+        || ratio(cost_ns, idleness.device.span_ns) < SYNC_SHARE
+    {
+        return None;
+    }
+    let (scope, part_ns) = culprit(&joined.scopes, &by_scope);
+    let (api, _) = by_api.into_iter().max_by_key(|&(api, cost_ns)| (cost_ns, api))?;
+    let message = format!(
+        "The host blocked {} times ({}) for {}, until the device ran dry. That left it idle for {}, {} of it after waits {}.",
+        count(waits),
+        joined.string(api),
+        time(blocked_ns),
+        time(cost_ns),
+        percent(part_ns, cost_ns),
+        place(&member.path(scope)),
+    );
+    let remedy = "Queue the next work before waiting, and read results back later or less often.";
+    Some(Evidence { rule: Rule::BlockingSync, cost_ns, scope, window: worst.1, message, remedy })
+}
+
+fn idle_gap(member: &Member<'_>, idle: &Idleness<'_>, answer: &Inquiry<'_>) -> Option<Evidence> {
+    let longest = idle.gaps.iter().max_by_key(|gap| gap.length())?;
+    let (cost_ns, (scope, part_ns)) = (waited_ns(idle), answer.culprit());
+    let activity = answer.activity(scope).filter(|(_, time_ns)| *time_ns >= part_ns / 4);
+    let message = format!(
+        "The device waited for the host for {} of its span, in {} of up to {}. The host spent {} of that {}{}.",
+        percent(cost_ns, idle.device.span_ns),
+        plural(idle.gaps.len() as u64, "gap"),
+        time(longest.length()),
+        percent(part_ns, cost_ns),
+        place(&member.path(scope)),
+        activity.map_or(String::new(), |(name, ns)| format!(
+            ", and {} in {name}",
+            percent(ns, cost_ns)
+        )),
+    );
+    let remedy = if longest.length() >= LEAST_NS && longest.length() >= cost_ns / 100 {
+        "Do that host work ahead of time or on another thread, so that it overlaps the device's."
+    } else {
+        "The host can't launch fast enough: launch larger kernels, or replay them as a graph."
+    };
+    let window = (longest.start_ns, longest.end_ns);
+    Some(Evidence { rule: Rule::IdleGap, cost_ns, scope, window, message, remedy })
+}

@@ -1,0 +1,107 @@
+//! A report's tables as CSV.
+
+use crate::{Report, ScopeRow, printable};
+
+/// The tables that have a CSV form.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the variants are the report's fields")]
+pub enum CsvTable {
+    #[default]
+    Scopes,
+    Operators,
+    Kernels,
+    Devices,
+    Steps,
+    Findings,
+}
+
+/// A cell that a spreadsheet shows and doesn't evaluate.
+fn text(text: &str) -> String {
+    let text = printable(text);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text.into_owned() }
+}
+
+type Column<T> = (&'static str, fn(&T) -> String);
+
+/// A column for each numeric field, named after it.
+macro_rules! numbers {
+    ($row:ty: $($field:ident),+) => {
+        [$((stringify!($field), (|row| row.$field.to_string()) as fn(&$row) -> String)),+]
+    };
+}
+
+fn write<'a, T: 'a>(rows: impl IntoIterator<Item = &'a T>, columns: &[&[Column<T>]]) -> String {
+    let columns = columns.concat();
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let header = columns.iter().map(|column| column.0.to_owned()).collect();
+    let rows = rows.into_iter().map(|row| columns.iter().map(|column| column.1(row)).collect());
+    for record in std::iter::once::<Vec<_>>(header).chain(rows) {
+        writer.write_record(record).expect("records of one length are written to memory");
+    }
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+}
+
+fn scopes(rows: &[ScopeRow]) -> String {
+    let names: [Column<ScopeRow>; 2] =
+        [("path", |row| text(&row.path.join("/"))), ("file", |row| text(&row.file))];
+    let figures = numbers!(ScopeRow: line, calls, host_ns, host_self_ns, alive_ns, device_ops,
+        device_ns, device_self_ops, device_self_ns);
+    write(rows, &[&names, &figures])
+}
+
+impl Report {
+    /// One table, with a header and nothing cut.
+    pub fn to_csv(&self, table: CsvTable) -> String {
+        use crate::{DeviceRow, Finding, KernelRow, StepRow};
+        match table {
+            CsvTable::Scopes => scopes(&self.scopes),
+            CsvTable::Operators => scopes(&self.operators),
+            CsvTable::Kernels => {
+                let name: Column<KernelRow> = ("name", |row| text(&row.demangled));
+                let scope: Column<KernelRow> = ("top_scope", |row| {
+                    row.scopes.first().map(|share| text(&share.path.join("/"))).unwrap_or_default()
+                });
+                let figures = numbers!(KernelRow: count, sum_ns, median_ns, p99_ns);
+                write(&self.kernels, &[&[name], &figures, &[scope]])
+            }
+            CsvTable::Devices => {
+                let names: [Column<DeviceRow>; 4] = [
+                    ("source", |row| text(&row.source)),
+                    ("name", |row| text(&row.name)),
+                    ("ops", |row| row.total.ops.to_string()),
+                    ("sum_ns", |row| row.total.sum_ns.to_string()),
+                ];
+                let figures = numbers!(DeviceRow: span_ns, busy_ns, idle_ns, compute_ns, copy_ns,
+                    communication_ns, hidden_communication_ns);
+                write(&self.devices, &[&numbers!(DeviceRow: rank, ordinal), &names, &figures])
+            }
+            CsvTable::Steps => {
+                type Row<'a> = (&'a [String], &'a StepRow);
+                let rows = self.steps.iter().flat_map(|s| s.each.iter().map(|r| (&s.path[..], r)));
+                let columns: [Column<Row<'_>>; 9] = [
+                    ("path", |row| text(&row.0.join("/"))),
+                    ("rank", |row| row.1.rank.to_string()),
+                    ("number", |row| row.1.number.to_string()),
+                    ("start_ns", |row| row.1.start_ns.to_string()),
+                    ("time_ns", |row| row.1.time_ns.to_string()),
+                    ("host_ns", |row| row.1.host_ns.to_string()),
+                    ("device_ops", |row| row.1.device_ops.to_string()),
+                    ("device_ns", |row| row.1.device_ns.to_string()),
+                    ("set_apart", |row| row.1.set_apart.map_or("", |why| why.name()).to_owned()),
+                ];
+                write(&rows.collect::<Vec<_>>(), &[&columns])
+            }
+            CsvTable::Findings => {
+                let columns: [Column<Finding>; 5] = [
+                    ("rule", |row| row.rule.name().to_owned()),
+                    ("cost_ns", |row| row.cost_ns.to_string()),
+                    ("scope", |row| text(&row.scope.join("/"))),
+                    ("message", |row| text(&row.message)),
+                    ("remedy", |row| text(&row.remedy)),
+                ];
+                write(&self.findings, &[&columns])
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Sums that saturate, and order statistics.
+
+use std::ops::AddAssign;
+
+use serde::Serialize;
+
+/// Times in a trace are untrusted, so every sum of them saturates.
+#[inline]
+pub(crate) fn add(total: &mut u64, amount: u64) {
+    *total = total.saturating_add(amount);
+}
+
+pub(crate) fn sum(values: impl IntoIterator<Item = u64>) -> u64 {
+    values.into_iter().fold(0, u64::saturating_add)
+}
+
+/// The length of `start..end`, or 0 if it runs backwards.
+#[inline]
+pub(crate) fn length(start: i64, end: i64) -> u64 {
+    if end > start { end.abs_diff(start) } else { 0 }
+}
+
+/// `part` over `whole`, or 0 of nothing.
+pub(crate) fn ratio(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+/// The middle value, or the mean of the middle two, or 0 of none. Reorders `values`.
+pub(crate) fn median(values: &mut [u64]) -> u64 {
+    let count = values.len();
+    if count == 0 {
+        return 0;
+    }
+    let (below, &mut upper, _) = values.select_nth_unstable(count / 2);
+    match below.iter().max() {
+        Some(&lower) if count.is_multiple_of(2) => lower.midpoint(upper),
+        _ => upper,
+    }
+}
+
+pub(crate) fn median_of(values: impl IntoIterator<Item = u64>) -> u64 {
+    median(&mut values.into_iter().collect::<Vec<_>>())
+}
+
+/// The smallest value that `percent` of them do not exceed, or 0 of none. Reorders `values`.
+pub(crate) fn percentile(values: &mut [u64], percent: usize) -> u64 {
+    match (values.len() * percent).div_ceil(100) {
+        0 => 0,
+        rank => *values.select_nth_unstable(rank - 1).1,
+    }
+}
+
+/// Some device operations, and their time.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Tally {
+    /// How many, timed or not.
+    pub ops: u64,
+    /// Their durations, added.
+    pub sum_ns: u64,
+    /// The part of `sum_ns` that ran on a CPU, which no share mixes with a GPU's time.
+    pub cpu_ns: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.ops += other.ops;
+        add(&mut self.sum_ns, other.sum_ns);
+        add(&mut self.cpu_ns, other.cpu_ns);
+    }
+}
+
+/// The least, middle and greatest of some times.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Spread {
+    /// The least.
+    pub min_ns: u64,
+    /// The middle one.
+    pub median_ns: u64,
+    /// The greatest.
+    pub max_ns: u64,
+}
+
+impl Spread {
+    pub(crate) fn of(values: impl IntoIterator<Item = u64>) -> Self {
+        let mut values: Vec<_> = values.into_iter().collect();
+        Self {
+            min_ns: values.iter().copied().min().unwrap_or(0),
+            max_ns: values.iter().copied().max().unwrap_or(0),
+            median_ns: median(&mut values),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The tables of a report, one module each.
+
+pub(crate) mod devices;
+pub(crate) mod kernels;
+pub(crate) mod memory;
+pub(crate) mod processes;
+pub(crate) mod ranks;
+pub(crate) mod scopes;
+pub(crate) mod steps;
+pub(crate) mod totals;
+pub(crate) mod transfers;
+
+pub use devices::{DeviceRow, StreamRow};
+pub use kernels::{BuildSite, KernelRow, LaunchShape, ScopeShare};
+pub use memory::{FailedAllocation, Holder, MemoryRow};
+pub use processes::{BackendRow, ProcessRow};
+pub use ranks::{Lag, RankRow, Ranks, ScopeSpread, Straggler};
+pub use scopes::ScopeRow;
+pub use steps::{SetApart, StepRow, StepSeries};
+pub use totals::{Attribution, Totals};
+pub use transfers::{EnvelopeRow, TransferRow};

@@ -1,0 +1,91 @@
+//! The text forms, which are cut to fit about one screen.
+
+mod diff;
+pub(crate) mod format;
+mod overview;
+mod page;
+mod sections;
+mod traceback;
+mod tree;
+
+use std::fmt;
+
+use self::page::Page;
+use crate::{Report, Tally};
+
+/// How to lay text out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TextOptions {
+    /// The columns to fit.
+    pub width: usize,
+    /// The most rows that a table may have. `None` gives each table its own few.
+    pub rows: Option<usize>,
+    /// Whether to show a framework's operators among the scopes.
+    pub operators: bool,
+    /// Whether to use a terminal's styles.
+    pub color: bool,
+}
+
+impl Default for TextOptions {
+    fn default() -> Self {
+        Self { width: 100, rows: None, operators: false, color: false }
+    }
+}
+
+/// Which device time the figures are of. Where a job has both, a GPU's time is never added to that
+/// of the host's streams, which is shown apart.
+#[derive(Clone, Copy)]
+struct Lens {
+    mixed: bool,
+    total_ns: u64,
+}
+
+impl Lens {
+    fn new(all: Tally) -> Self {
+        let mixed = all.cpu_ns > 0 && all.cpu_ns < all.sum_ns;
+        Self { mixed, total_ns: if mixed { all.sum_ns - all.cpu_ns } else { all.sum_ns } }
+    }
+
+    fn apart(self, cpu_ns: u64) -> u64 {
+        if self.mixed { cpu_ns } else { 0 }
+    }
+
+    fn main(self, sum_ns: u64, cpu_ns: u64) -> u64 {
+        sum_ns.saturating_sub(self.apart(cpu_ns))
+    }
+}
+
+impl Report {
+    /// The text form.
+    pub fn to_text(&self, options: &TextOptions) -> String {
+        let mut page = Page::new(options);
+        let lens = Lens::new(self.totals.all);
+        overview::write(&mut page, self, lens);
+        tree::write(&mut page, self, lens);
+        sections::kernels(&mut page, self, lens);
+        sections::devices(&mut page, self);
+        page.gap();
+        overview::steps(&mut page, self);
+        overview::transfers(&mut page, self);
+        overview::memory(&mut page, self);
+        overview::ranks(&mut page, self);
+        sections::findings(&mut page, self);
+        page.finish()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.to_text(&TextOptions::default()))
+    }
+}
+
+/// The first few of `items`, joined by commas, and how many more there are.
+fn some_of(items: impl IntoIterator<Item = String>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(most).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {} more", format::count(more as u64)),
+    }
+}

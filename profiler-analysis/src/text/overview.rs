@@ -1,0 +1,231 @@
+//! The parts of a report that are sentences.
+
+use std::collections::BTreeSet;
+
+use super::format::{bytes, count, percent, plural, tail, time};
+use super::page::{ALERT, DIM, PLAIN, Page};
+use super::{Lens, some_of};
+use crate::stats::{median_of, ratio, sum};
+use crate::{Holder, Report, ScopeSpread, SetApart, Spread, StepSeries};
+
+/// What is missing, and then how the rest was attributed.
+pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
+    let totals = &report.totals;
+    if !report.complete {
+        let cut = report.processes.iter().filter(|p| !p.complete).map(|p| p.rank.to_string());
+        let whose = match report.processes.len() {
+            1 => "the trace".into(),
+            _ => format!("the trace of rank {}", some_of(cut, 8)),
+        };
+        page.say(ALERT, &format!("Incomplete: {whose} has no clean end. This is what it holds."));
+    }
+    if !report.lost.is_empty() {
+        let causes = report.lost.iter().map(|(cause, &lost)| format!("{} {cause}", count(lost)));
+        let lost = plural(sum(report.lost.values().copied()), "record");
+        page.say(ALERT, &format!("Lost {lost}: {}.", some_of(causes, usize::MAX)));
+    }
+    let unsummed =
+        [(totals.untimed_ops, "untimed operation"), (totals.pending_launches, "pending launch")];
+    let unsummed: Vec<_> = unsummed.iter().filter(|u| u.0 > 0).map(|u| plural(u.0, u.1)).collect();
+    if !unsummed.is_empty() {
+        page.say(PLAIN, &format!("In no sum: {}.", unsummed.join(", ")));
+    }
+    page.say(PLAIN, &attribution(report, lens));
+
+    let backends = report.processes.iter().flat_map(|process| &process.backends);
+    let absent =
+        backends.filter_map(|b| Some(format!("No {}: {}", b.source, b.unavailable.as_ref()?)));
+    let notes: Vec<_> =
+        absent.collect::<BTreeSet<_>>().into_iter().chain(report.notes.clone()).collect();
+    let shown = page.limit(4).min(notes.len());
+    for note in &notes[..shown] {
+        page.say(DIM, note);
+    }
+    if shown < notes.len() {
+        page.say(DIM, &format!("… {} (--all)", plural((notes.len() - shown) as u64, "more note")));
+    }
+}
+
+fn attribution(report: &Report, lens: Lens) -> String {
+    let (all, classes) = (report.totals.all, &report.attribution);
+    if all.ops == 0 {
+        return format!("No device operations in {} of trace.", time(report.duration_ns));
+    }
+    let sources: BTreeSet<_> = report.devices.iter().map(|device| device.source.clone()).collect();
+    let shares = [
+        (classes.launch, "by launch"),
+        (classes.program, "by program"),
+        (classes.inferred, "inferred"),
+        (classes.no_scope, "with no scope"),
+        (classes.no_launch, "with no launch"),
+    ];
+    let shares = shares.iter().filter(|(tally, _)| tally.ops > 0).map(|(tally, class)| {
+        format!("{} {class}", percent(lens.main(tally.sum_ns, tally.cpu_ns), lens.total_ns))
+    });
+    let apart = match lens.apart(all.cpu_ns) {
+        0 => String::new(),
+        cpu_ns => format!(", and apart from it {} on the CPU,", time(cpu_ns)),
+    };
+    format!(
+        "Device time {}{apart} in {} ({}). Attribution: {}.",
+        time(lens.total_ns),
+        plural(all.ops, "operation"),
+        some_of(sources, usize::MAX),
+        some_of(shares, usize::MAX),
+    )
+}
+
+pub(super) fn steps(page: &mut Page, report: &Report) {
+    for series in report.steps.iter().take(page.limit(3)) {
+        let Spread { min_ns, median_ns, max_ns } = series.spread;
+        let name = tail(&series.path, 40);
+        let mut line = format!("Steps: {} of {name}, ", count(series.count));
+        line += &match series.each.len() {
+            1 => time(median_ns),
+            _ => format!("median {}, from {} to {}", time(median_ns), time(min_ns), time(max_ns)),
+        };
+        let apart = set_apart(series);
+        if !apart.is_empty() {
+            line += &format!(". Set apart: {}", some_of(apart, 3));
+        }
+        page.say(PLAIN, &(line + "."));
+    }
+}
+
+/// The steps that are set apart on any rank, the longest first.
+fn set_apart(series: &StepSeries) -> Vec<String> {
+    let mut rows: Vec<_> =
+        series.each.iter().filter_map(|row| Some((row, row.set_apart?))).collect();
+    rows.sort_by_key(|(row, _)| std::cmp::Reverse(row.time_ns));
+    let mut seen = BTreeSet::new();
+    rows.retain(|(row, _)| seen.insert(row.number));
+    let describe = |(row, why): (&crate::StepRow, SetApart)| match why {
+        SetApart::Partial => format!("step {} (partial)", row.number),
+        SetApart::WarmUp => format!("step {} ({}, warm-up)", row.number, time(row.time_ns)),
+        SetApart::Slow => format!("step {} ({})", row.number, time(row.time_ns)),
+    };
+    rows.into_iter().map(describe).collect()
+}
+
+pub(super) fn transfers(page: &mut Page, report: &Report) {
+    let worth_a_word =
+        |sum_ns: u64| page.options.rows.is_some() || sum_ns > report.totals.all.sum_ns / 100;
+    let rows = report.transfers.iter().filter(|row| worth_a_word(row.sum_ns)).map(|row| {
+        let memory = row.host_memory.map_or(String::new(), |memory| format!(", {memory}"));
+        let kind = row.kind.replace('_', " ");
+        format!("{} for {} ({kind}{memory})", time(row.sum_ns), bytes(row.bytes))
+    });
+    let copies = some_of(rows, page.limit(2));
+    if !copies.is_empty() {
+        page.say(PLAIN, &format!("Copies: {copies}."));
+    }
+    let envelopes = report
+        .envelopes
+        .iter()
+        .map(|row| format!("{} ({}, {})", row.name, plural(row.count, "run"), time(row.sum_ns)));
+    if !report.envelopes.is_empty() {
+        page.say(PLAIN, &format!("Envelopes, in no sum: {}.", some_of(envelopes, page.limit(3))));
+    }
+}
+
+fn holders(holders: &[Holder], earlier_bytes: u64) -> String {
+    let mut parts: Vec<_> = (holders.iter())
+        .map(|holder| match &holder.path[..] {
+            [] => (holder.bytes, "outside every scope".to_owned()),
+            path => (holder.bytes, format!("in {}", tail(path, 40))),
+        })
+        .chain((earlier_bytes > 0).then(|| (earlier_bytes, "from before the capture".to_owned())))
+        .collect();
+    parts.sort_by_key(|part| std::cmp::Reverse(part.0));
+    match some_of(parts.iter().map(|(held, whose)| format!("{} {whose}", bytes(*held))), 3) {
+        parts if parts.is_empty() => parts,
+        parts => format!(": {parts}"),
+    }
+}
+
+pub(super) fn memory(page: &mut Page, report: &Report) {
+    let used = report.memory.iter().filter(|row| row.peak_bytes > 0 || row.failed_allocations > 0);
+    for (index, row) in used.enumerate() {
+        if index >= page.limit(1) && row.failures.is_empty() {
+            continue;
+        }
+        let mut whose = row.device.map_or("the host".into(), |device| format!("device {device}"));
+        if report.processes.len() > 1 {
+            whose += &format!(" of rank {}", row.rank);
+        }
+        let capacity =
+            row.capacity_bytes.map_or(String::new(), |all| format!(" of {}", bytes(all)));
+        let (peak, at) = (bytes(row.peak_bytes), time(row.peak_at_ns));
+        let held = holders(&row.holders, row.earlier_bytes);
+        page.say(PLAIN, &format!("Memory: {whose} peaked at {peak}{capacity}, at {at}{held}."));
+        for failure in row.failures.iter().take(page.limit(1)) {
+            let (asked, at, used) =
+                (bytes(failure.bytes), time(failure.at_ns), bytes(failure.in_use_bytes));
+            let held = holders(&failure.holders, 0);
+            page.say(
+                ALERT,
+                &format!("Failed to allocate {asked} at {at}, with {used} in use{held}."),
+            );
+        }
+    }
+}
+
+pub(super) fn ranks(page: &mut Page, report: &Report) {
+    let Some(ranks) = &report.ranks else { return };
+    let mut line = format!("Ranks: {}", ranks.each.len());
+    let world = report.processes.iter().filter_map(|process| process.world_size).max();
+    if let Some(world) = world.filter(|&world| world as usize > ranks.each.len()) {
+        line += &format!(" of {world}");
+    }
+    let streams = sum(report.devices.iter().map(|device| device.streams.len() as u64));
+    line += &format!(", with {}. ", plural(streams, "stream"));
+    line += &match &ranks.straggler {
+        Some(slow) => format!(
+            "Rank {} is the straggler: the others wait {} for it.",
+            slow.rank,
+            time(slow.wait_ns)
+        ),
+        None => "None is a straggler.".into(),
+    };
+    if let Some(error_ns) = report.processes.iter().filter_map(|p| p.clock_error_ns).max() {
+        let offsets = || report.processes.iter().map(|process| process.clock_offset_ns);
+        let apart = offsets().max().zip(offsets().min()).map_or(0, |(a, b)| a.abs_diff(b));
+        line += &format!(
+            " Clocks were up to {} apart, and are aligned to ±{}.",
+            time(apart),
+            time(error_ns)
+        );
+    }
+    page.say(PLAIN, &line);
+
+    // Of a scope and its parent that vary alike, the deeper says more.
+    let typical_ns =
+        median_of(report.processes.iter().map(|p| p.end_ns.saturating_sub(p.start_ns)));
+    let sides = |scope: &'_ ScopeSpread| {
+        [("device", scope.device, scope.device_max_rank), ("host", scope.host, scope.host_max_rank)]
+    };
+    let mut varied: Vec<_> = (ranks.scopes.iter())
+        .flat_map(|scope| sides(scope).map(|side| (side.1.max_ns - side.1.min_ns, scope, side)))
+        .filter(|(range_ns, ..)| ratio(*range_ns, typical_ns) >= 0.05)
+        .collect();
+    let explained = varied.clone();
+    varied.retain(|(range_ns, scope, side)| {
+        !explained.iter().any(|(inner_ns, inner, inner_side)| {
+            inner_side.0 == side.0
+                && inner.path.len() > scope.path.len()
+                && inner.path.starts_with(&scope.path)
+                && *inner_ns >= range_ns / 3 * 2
+        })
+    });
+    varied.sort_by_key(|(range_ns, ..)| std::cmp::Reverse(*range_ns));
+    for (_, scope, (side, spread, rank)) in varied.into_iter().take(page.limit(2)) {
+        let line = format!(
+            "{}: {side} time from {} to {} (rank {rank}), median {}.",
+            tail(&scope.path, 36),
+            time(spread.min_ns),
+            time(spread.max_ns),
+            time(spread.median_ns),
+        );
+        page.wrap(PLAIN, "  ", "    ", &line);
+    }
+}

@@ -1,0 +1,154 @@
+//! The kernels, the devices and the findings.
+
+use std::collections::BTreeSet;
+
+use super::format::{count, head, percent, plural, source, tail, time};
+use super::page::{ALERT, BOLD, DIM, Fit, PLAIN, Page};
+use super::{Lens, some_of};
+use crate::stats::sum;
+use crate::{DeviceRow, KernelRow, LaunchShape, Report};
+
+const KERNELS: usize = 6;
+const DEVICES: usize = 8;
+
+/// Blocks by threads a block. Empty if unknown.
+pub(super) fn shape(shape: &LaunchShape) -> String {
+    let size = |dims: [u32; 3]| dims.iter().map(|&n| u128::from(n.max(1))).product::<u128>();
+    if shape.grid[0] == 0 || shape.block[0] == 0 {
+        return String::new();
+    }
+    format!("{}×{}", size(shape.grid), size(shape.block))
+}
+
+pub(super) fn kernels(page: &mut Page, report: &Report, lens: Lens) {
+    if report.kernels.is_empty() {
+        return;
+    }
+    let mut kernels: Vec<_> = report.kernels.iter().collect();
+    kernels.sort_by_key(|row| std::cmp::Reverse(lens.main(row.sum_ns, row.cpu_ns)));
+    // One more row takes no more room than saying that there is one more.
+    let limit = page.limit(KERNELS + usize::from(kernels.len() == KERNELS + 1));
+    let (shown, rest) = kernels.split_at(limit.min(kernels.len()));
+    let scope_width = page.options.width / 5;
+    let cells = |row: &&KernelRow| {
+        let more = |all: usize| if all > 1 { format!(" +{}", all - 1) } else { String::new() };
+        let scope = row.scopes.first().map(|share| match &share.path[..] {
+            [] => "(none)".into(),
+            path => tail(path, scope_width.saturating_sub(more(row.scopes.len()).len())),
+        });
+        let main_ns = lens.main(row.sum_ns, row.cpu_ns);
+        vec![
+            row.short_name.clone(),
+            count(row.count),
+            time(row.sum_ns),
+            time(row.median_ns),
+            time(row.p99_ns),
+            if lens.mixed && main_ns == 0 { "CPU".into() } else { percent(main_ns, lens.total_ns) },
+            row.shapes.first().map(shape).unwrap_or_default(),
+            scope
+                .filter(|_| !report.scopes.is_empty())
+                .map_or(String::new(), |s| s + &more(row.scopes.len())),
+        ]
+    };
+    let columns = [
+        ("Kernel", Fit::Name),
+        ("count", Fit::Figure),
+        ("total", Fit::Figure),
+        ("median", Fit::Figure),
+        ("p99", Fit::Figure),
+        ("share", Fit::Figure),
+        ("shape", Fit::Figure),
+        ("scope", Fit::Ends),
+    ];
+    page.gap();
+    page.table(&columns, &shown.iter().map(cells).collect::<Vec<_>>());
+    if !rest.is_empty() {
+        let share =
+            percent(sum(rest.iter().map(|row| lens.main(row.sum_ns, row.cpu_ns))), lens.total_ns);
+        page.say(
+            DIM,
+            &format!(
+                "… and {}, {share} in all (--all)",
+                plural(rest.len() as u64, "smaller kernel")
+            ),
+        );
+    }
+
+    let fused = kernels.iter().filter_map(|row| {
+        let paths = row.built_in.iter().filter(|site| !site.path.is_empty());
+        let scopes: BTreeSet<_> = paths.map(|site| tail(&site.path, 40)).collect();
+        (scopes.len() > 1).then_some((row, scopes))
+    });
+    for (row, scopes) in fused.take(page.limit(3)) {
+        let scopes = some_of(scopes, page.limit(6));
+        page.say(PLAIN, &format!("{} is fused from {scopes}.", head(&row.short_name, 40)));
+    }
+}
+
+pub(super) fn devices(page: &mut Page, report: &Report) {
+    if report.devices.is_empty() {
+        return;
+    }
+    let (shown, rest) = report.devices.split_at(page.limit(DEVICES).min(report.devices.len()));
+    let splits = report.devices.iter().any(|row| row.compute_ns != row.busy_ns);
+    let cells = |row: &DeviceRow| {
+        let rank =
+            if report.processes.len() > 1 { format!("rank {}: ", row.rank) } else { String::new() };
+        let name = if row.name.is_empty() { &row.source } else { &row.name };
+        let if_any =
+            |time_ns: u64, cell: String| if time_ns > 0 && splits { cell } else { String::new() };
+        vec![
+            format!("{rank}{name} #{}", row.ordinal),
+            count(row.streams.len() as u64),
+            time(row.span_ns),
+            percent(row.busy_ns, row.span_ns),
+            time(row.idle_ns),
+            if_any(row.compute_ns, time(row.compute_ns)),
+            if_any(row.copy_ns, time(row.copy_ns)),
+            if_any(row.communication_ns, time(row.communication_ns)),
+            if_any(
+                row.communication_ns,
+                percent(row.hidden_communication_ns, row.communication_ns),
+            ),
+        ]
+    };
+    let figures = ["streams", "span", "busy", "idle", "compute", "copy", "comm", "hidden"];
+    let columns = [&[("Device", Fit::Ends)], &figures.map(|name| (name, Fit::Figure))[..]].concat();
+    page.gap();
+    page.table(&columns, &shown.iter().map(cells).collect::<Vec<_>>());
+    if !rest.is_empty() {
+        page.say(DIM, &format!("… and {} (--all)", plural(rest.len() as u64, "more device")));
+    }
+}
+
+pub(super) fn findings(page: &mut Page, report: &Report) {
+    page.gap();
+    if report.findings.is_empty() {
+        let verdict = if report.by_scope {
+            "No findings. Idle time is not judged under --scope."
+        } else if !report.complete || !report.lost.is_empty() {
+            "No findings in what the trace holds."
+        } else if report.totals.all.ops == 0 {
+            "No findings, and no device work to judge."
+        } else {
+            "No findings: this run looks healthy."
+        };
+        return page.say(PLAIN, verdict);
+    }
+    page.say(BOLD, "Findings, by the time at stake");
+    for finding in &report.findings {
+        let mut title = format!("{}, {}", finding.rule.name(), time(finding.cost_ns));
+        match (report.processes.len(), finding.ranks.len()) {
+            (1, _) => {}
+            (_, 1) => title += &format!(" on rank {}", finding.window.rank),
+            (_, ranks) => {
+                title += &format!(" on rank {}, the worst of {ranks}", finding.window.rank)
+            }
+        }
+        if !finding.file.is_empty() {
+            title += &format!(" ({})", source(&finding.file, finding.line));
+        }
+        page.say(ALERT, &title);
+        page.wrap(PLAIN, "  ", "  ", &format!("{} {}", finding.message, finding.remedy));
+    }
+}

@@ -1,0 +1,192 @@
+//! The scope tree, cut to its heaviest rows.
+
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+
+use super::Lens;
+use super::format::{count, percent, plural, source, time};
+use super::page::{DIM, Fit, Page};
+use crate::stats::{add, ratio, sum};
+use crate::{Report, ScopeRow};
+
+const ROWS: usize = 16;
+/// Deeper rows are indented no further, and say how deep they are.
+const DEEPEST_INDENT: usize = 12;
+/// In choosing rows, a share of host time counts for this much of a share of device time.
+const HOST_WEIGHT: f64 = 0.4;
+/// In a tree that has to be cut anyway, a row must weigh this much.
+const LEAST_WEIGHT: f64 = 0.005;
+
+/// One row of the tree: a scope, or the scopes that differ only in their indices.
+#[derive(Default)]
+struct Line {
+    name: String,
+    depth: usize,
+    children: Vec<usize>,
+    row: ScopeRow,
+}
+
+/// The tree under a root at index 0.
+fn lines(rows: &[ScopeRow], merge_indices: bool) -> Vec<Line> {
+    let mut lines = vec![Line::default()];
+    let mut by_name = FxHashMap::default();
+    let mut open = vec![0];
+    for row in rows {
+        let name = match (&row.unindexed, row.path.last()) {
+            (Some(name), _) if merge_indices => format!("{name}[*]"),
+            (_, name) => name.cloned().unwrap_or_default(),
+        };
+        open.truncate(row.path.len());
+        let parent = open.last().copied().unwrap_or(0);
+        let index = *by_name.entry((parent, name.clone())).or_insert_with(|| {
+            let first = ScopeRow { file: row.file.clone(), line: row.line, ..ScopeRow::default() };
+            lines.push(Line { name, depth: open.len() - 1, children: Vec::new(), row: first });
+            let index = lines.len() - 1;
+            lines[parent].children.push(index);
+            index
+        });
+        open.push(index);
+        let total = &mut lines[index].row;
+        for (total, amount) in [
+            (&mut total.calls, row.calls),
+            (&mut total.open, row.open),
+            (&mut total.host_ns, row.host_ns),
+            (&mut total.host_self_ns, row.host_self_ns),
+            (&mut total.alive_ns, row.alive_ns),
+            (&mut total.device_ops, row.device_ops),
+            (&mut total.device_ns, row.device_ns),
+            (&mut total.cpu_ns, row.cpu_ns),
+            (&mut total.device_self_ops, row.device_self_ops),
+            (&mut total.device_self_ns, row.device_self_ns),
+            (&mut total.cpu_self_ns, row.cpu_self_ns),
+        ] {
+            add(total, amount);
+        }
+    }
+    lines
+}
+
+/// The heaviest `limit` lines that make a tree, depth first.
+fn choose(
+    lines: &[Line],
+    limit: usize,
+    least: f64,
+    weight: impl Fn(&ScopeRow) -> f64,
+) -> Vec<&Line> {
+    let mut chosen = vec![false; lines.len()];
+    // Weights are not negative, so their bits order as they do.
+    let entry = |&line: &usize| (weight(&lines[line].row).to_bits(), std::cmp::Reverse(line));
+    let mut frontier: BinaryHeap<_> = lines[0].children.iter().map(entry).collect();
+    for _ in 0..limit {
+        let Some((_, line)) = frontier.pop().filter(|top| top.0 >= least.to_bits()) else { break };
+        chosen[line.0] = true;
+        frontier.extend(lines[line.0].children.iter().map(entry));
+    }
+    let (mut listed, mut waiting) = (Vec::new(), vec![0]);
+    while let Some(line) = waiting.pop() {
+        listed.extend((line != 0).then_some(&lines[line]));
+        waiting.extend(lines[line].children.iter().rev().filter(|&&child| chosen[child]));
+    }
+    listed
+}
+
+pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
+    let is_step = |row: &ScopeRow| report.steps.iter().any(|series| series.path == row.path);
+    let falls_back = report.scopes.iter().all(is_step);
+    let has_operators = !report.operators.is_empty();
+    let with_operators = has_operators && (page.options.operators || falls_back);
+    let rows = if with_operators { &report.operators } else { &report.scopes };
+    page.gap();
+    if with_operators && falls_back {
+        let but = if report.scopes.is_empty() { "" } else { " but steps" };
+        page.say(
+            DIM,
+            &format!("The trace has no user scopes{but}, so these are the framework's operators."),
+        );
+    }
+    if rows.is_empty() {
+        return page.say(DIM, "The trace has no scopes.");
+    }
+
+    let limit = page.limit(ROWS);
+    let lines = lines(rows, rows.len() > limit);
+    let host_ns = sum(rows.iter().filter(|row| row.path.len() == 1).map(|row| row.host_ns));
+    let weight = |row: &ScopeRow| {
+        let device = ratio(lens.main(row.device_ns, row.cpu_ns), lens.total_ns);
+        let host = ratio(row.host_ns.max(row.alive_ns.min(host_ns)), host_ns);
+        let apart = ratio(lens.apart(row.cpu_ns), report.totals.all.cpu_ns);
+        device.max(host.max(apart) * if lens.total_ns > 0 { HOST_WEIGHT } else { 1.0 })
+    };
+    let is_cut = lines.len() - 1 > limit && page.options.rows.is_none();
+    let chosen = choose(&lines, limit, if is_cut { LEAST_WEIGHT } else { 0.0 }, weight);
+
+    let on_device = rows.iter().any(|row| row.device_ops > 0);
+    let cells = |line: &&Line| cells(line, on_device.then_some(lens), host_ns);
+    let columns = [
+        (if with_operators { "Scope or operator" } else { "Scope" }, Fit::Ends),
+        ("calls", Fit::Figure),
+        ("host", Fit::Figure),
+        ("alive", Fit::Figure),
+        ("device", Fit::Figure),
+        ("self", Fit::Figure),
+        ("share", Fit::Figure),
+        ("on CPU", Fit::Figure),
+        ("source", Fit::Ends),
+    ];
+    page.table(&columns, &chosen.iter().map(cells).collect::<Vec<_>>());
+
+    let mut hints = Vec::new();
+    if chosen.len() < lines.len() - 1 {
+        hints.push(format!(
+            "{} (--all)",
+            plural((lines.len() - 1 - chosen.len()) as u64, "smaller row")
+        ));
+    }
+    if has_operators && !with_operators {
+        hints.push("the framework's operators (--operators)".into());
+    }
+    if !hints.is_empty() {
+        page.say(DIM, &format!("… and {}", hints.join(", and ")));
+    }
+}
+
+/// With no lens, there is no device time, and `self` and `share` are of host time.
+fn cells(line: &Line, lens: Option<Lens>, all_host_ns: u64) -> Vec<String> {
+    let row = &line.row;
+    let if_any = |amount: u64, cell: String| if amount > 0 { cell } else { String::new() };
+    let mut name = "  ".repeat(line.depth.min(DEEPEST_INDENT));
+    if line.depth > DEEPEST_INDENT {
+        name += &format!("({}) ", line.depth + 1);
+    }
+    name += &line.name;
+    name += &if_any(row.open, " (open)".into());
+
+    let mut cells = vec![
+        name,
+        if_any(row.calls, count(row.calls)),
+        if_any(row.host_ns, time(row.host_ns)),
+        if_any(row.alive_ns, time(row.alive_ns)),
+    ];
+    cells.extend(match lens {
+        Some(lens) => {
+            let device_ns = lens.main(row.device_ns, row.cpu_ns);
+            let self_ns = lens.main(row.device_self_ns, row.cpu_self_ns);
+            let shown = if lens.mixed { device_ns } else { row.device_ops };
+            [
+                if_any(shown, time(device_ns)),
+                if_any(shown.min(row.device_self_ops), time(self_ns)),
+                if_any(shown, percent(device_ns, lens.total_ns)),
+                if_any(lens.apart(row.cpu_ns), time(row.cpu_ns)),
+            ]
+        }
+        None => [
+            String::new(),
+            if_any(row.host_self_ns, time(row.host_self_ns)),
+            if_any(row.host_ns, percent(row.host_ns, all_host_ns)),
+            String::new(),
+        ],
+    });
+    cells.push(source(&row.file, row.line));
+    cells
+}
