@@ -1,0 +1,132 @@
+//! Reads one API call's callback data.
+
+use std::ffi::c_void;
+
+use kernscope_core::trace::MemoryAction;
+
+use crate::api::{Api, Param, Role, Target};
+use crate::streams::Stream;
+use crate::sys::constants::CUPTI_API_ENTER;
+use crate::sys::layout::{Field, call, launch_config};
+use crate::sys::{Cupti, Handle};
+
+/// The entry or exit of an API call. Its methods take only the parameters of its own role.
+#[derive(Clone, Copy)]
+pub struct ApiCall {
+    data: *const c_void,
+    per_thread: bool,
+}
+
+/// An allocation or a free.
+pub struct MemoryChange {
+    pub host: bool,
+    pub action: MemoryAction,
+    pub address: usize,
+    pub bytes: usize,
+}
+
+/// Reads `field` behind `pointer`, or gives 0 if that is null.
+///
+/// # Safety
+///
+/// `pointer` is null, or points to a struct with this field.
+#[inline(always)]
+unsafe fn behind<T: Default>(pointer: usize, field: Field<T>) -> T {
+    // SAFETY: the caller's promise.
+    if pointer == 0 { T::default() } else { unsafe { field.read(pointer as *const c_void) } }
+}
+
+impl ApiCall {
+    /// # Safety
+    ///
+    /// `data` is the `CUpti_CallbackData` of a call to `api`, and outlives the value.
+    #[inline(always)]
+    pub unsafe fn new(data: *const c_void, api: Api) -> Self {
+        Self { data, per_thread: api.per_thread }
+    }
+
+    #[inline(always)]
+    fn get<T>(self, field: Field<T>) -> T {
+        // SAFETY: this module passes only fields of `CUpti_CallbackData`.
+        unsafe { field.read(self.data) }
+    }
+
+    #[inline(always)]
+    pub fn is_entry(self) -> bool {
+        self.get(call::SITE) == CUPTI_API_ENTER
+    }
+
+    #[inline(always)]
+    pub fn correlation(self) -> u32 {
+        self.get(call::CORRELATION)
+    }
+
+    /// The ID by which activity records name the thread's context.
+    pub fn context_id(self) -> u32 {
+        self.get(call::CONTEXT_ID)
+    }
+
+    pub fn device(self, cupti: &Cupti) -> Option<u32> {
+        // SAFETY: the context is this callback's.
+        unsafe { cupti.device_of(self.get(call::CONTEXT)) }
+    }
+
+    /// Only at the exit.
+    #[inline(always)]
+    pub fn succeeded(self) -> bool {
+        // SAFETY: every function that we watch returns a 32-bit status.
+        unsafe { behind(self.get(call::RESULT), Field::<u32>::at(0)) == 0 }
+    }
+
+    #[inline(always)]
+    pub fn has_params(self) -> bool {
+        self.get(call::PARAMS) != 0
+    }
+
+    #[inline(always)]
+    pub fn param(self, param: Param) -> usize {
+        // SAFETY: the parameter is one of this function's.
+        unsafe { behind(self.get(call::PARAMS), param.field) }
+    }
+
+    /// What a call that succeeded has stored through `param`.
+    pub fn stored(self, param: Param) -> Handle {
+        // SAFETY: the driver has just written a word there.
+        unsafe { behind(self.param(param), Field::at(0)) }
+    }
+
+    /// For [`Target::Config`], only after a call that succeeded.
+    #[inline(always)]
+    pub fn stream(self, target: Target) -> Stream {
+        let handle = match target {
+            Target::Default => 0,
+            Target::Stream(stream) => self.param(stream),
+            // SAFETY: the driver has just read this configuration.
+            Target::Config(config) => unsafe { behind(self.param(config), launch_config::STREAM) },
+        };
+        Stream::new(handle, self.get(call::CONTEXT), self.per_thread)
+    }
+
+    /// What the call did to memory. Only at the exit.
+    pub fn memory_change(self, role: Role) -> Option<MemoryChange> {
+        use MemoryAction::{Allocate, Failed, Free};
+        let (host, action, address, bytes) = match (role, self.succeeded()) {
+            (Role::Allocate { host, out, bytes }, true) => {
+                (host, Allocate, self.stored(out), self.param(bytes))
+            }
+            (Role::Allocate { host, bytes, .. }, false) => (host, Failed, 0, self.param(bytes)),
+            (Role::AllocateRows { out, pitch, rows, .. }, true) => (
+                false,
+                Allocate,
+                self.stored(out),
+                self.stored(pitch).saturating_mul(self.param(rows)),
+            ),
+            (Role::AllocateRows { width, rows, .. }, false) => {
+                (false, Failed, 0, self.param(width).saturating_mul(self.param(rows)))
+            }
+            (Role::Free { host, address }, true) => (host, Free, self.param(address), 0),
+            _ => return None,
+        };
+        (address != 0 || action == Failed).then_some(MemoryChange { host, action, address, bytes })
+    }
+}

@@ -1,0 +1,183 @@
+//! Why CUDA work can't be timed, and what to do about it.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::sys::constants::*;
+
+/// Why CUDA work can't be timed. The message names the remedy.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// The program or `KERNSCOPE_CUDA` turned the back end off.
+    Disabled,
+    /// The driver's library did not load.
+    #[non_exhaustive]
+    NoDriver {
+        /// What the loader said.
+        reason: String,
+    },
+    /// The library that loaded is the toolkit's link-time stub.
+    StubDriver,
+    /// The driver sees no GPU.
+    NoDevice,
+    /// No CUPTI library was found.
+    #[non_exhaustive]
+    CuptiNotFound {
+        /// The newest CUDA that the driver supports, as `1000 * major + 10 * minor`.
+        driver_version: Option<u32>,
+    },
+    /// A CUPTI library was found or named, and did not load.
+    #[non_exhaustive]
+    CuptiUnusable {
+        /// The library.
+        path: PathBuf,
+        /// What was wrong.
+        reason: String,
+    },
+    /// Another profiler holds CUPTI, which takes one subscriber. Events mode still works.
+    #[non_exhaustive]
+    Busy {
+        /// The profiler's name, if the environment gives it away.
+        tool: Option<String>,
+    },
+    /// A call to the driver failed.
+    #[non_exhaustive]
+    Driver {
+        /// The function.
+        call: &'static str,
+        /// Its `CUresult`.
+        code: u32,
+    },
+    /// A call to CUPTI failed.
+    #[non_exhaustive]
+    Cupti {
+        /// The function.
+        call: &'static str,
+        /// Its `CUptiResult`.
+        code: u32,
+    },
+    /// This process is a forked child, where CUDA doesn't work.
+    Forked,
+    /// In events mode: the stream is being captured into a graph, so nothing runs on it.
+    Capturing,
+    /// In events mode: the stream had not finished at the deadline.
+    #[non_exhaustive]
+    TimedOut {
+        /// How long it was waited for.
+        waited: Duration,
+    },
+}
+
+fn driver_remedy(code: u32) -> &'static str {
+    match code {
+        CUDA_ERROR_INVALID_CONTEXT => "The thread has no CUDA context. Create or bind one first.",
+        CUDA_ERROR_NOT_FOUND => "The driver lacks this function. Update it to CUDA 11.8 or later.",
+        CUDA_ERROR_SYSTEM_DRIVER_MISMATCH | CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => {
+            "libcuda and the kernel module don't match. Reboot after a driver update, or take the \
+             compatibility package off LD_LIBRARY_PATH."
+        }
+        _ => "Check that nvidia-smi works, and run `kernscope doctor`.",
+    }
+}
+
+/// Ours, because some versions of `cuptiGetResultString` fail when CUPTI does.
+fn cupti_remedy(code: u32) -> &'static str {
+    match code {
+        CUPTI_ERROR_NOT_INITIALIZED => {
+            "The driver is probably too old for this CUPTI. Update the driver, or set \
+             KERNSCOPE_CUPTI_PATH to an older CUPTI."
+        }
+        CUPTI_ERROR_INSUFFICIENT_PRIVILEGES => {
+            "The driver restricts profiling to administrators. Load its module with \
+             NVreg_RestrictProfilingToAdminUsers=0, or run with CAP_SYS_ADMIN."
+        }
+        CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED
+        | CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES => {
+            "The GPU is virtualised. Enable profiling for it in the hypervisor, or use measure_events."
+        }
+        CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED => {
+            "Confidential computing forbids tracing. Switch the GPU to its devtools mode."
+        }
+        CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED => {
+            "CUPTI doesn't trace mining GPUs. Use measure_events."
+        }
+        CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED => {
+            "This CUPTI doesn't trace MIG instances. Use a whole GPU, or measure_events."
+        }
+        CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED => "CUPTI doesn't trace GPUs in SLI. Turn SLI off.",
+        CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED => {
+            "This CUPTI doesn't trace under WSL. Update it and the Windows driver, or use measure_events."
+        }
+        _ => "Run `kernscope doctor`, or use measure_events, which needs no CUPTI.",
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Disabled => f.write_str(
+                "The CUDA back end is turned off, by KERNSCOPE_CUDA or by cuda::Options::enabled.",
+            ),
+            Self::NoDriver { reason } => write!(
+                f,
+                "There is no CUDA driver ({reason}). To time a GPU, install NVIDIA's driver, or \
+                 start the container with access to it."
+            ),
+            Self::StubDriver => f.write_str(
+                "libcuda is the toolkit's stub, not a driver. Take its stubs folder off LD_LIBRARY_PATH.",
+            ),
+            Self::NoDevice => f.write_str(
+                "The CUDA driver sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES.",
+            ),
+            Self::CuptiNotFound { driver_version } => {
+                let package = match driver_version.map(|version| version / 1000) {
+                    Some(..=11) => "nvidia-cuda-cupti-cu11",
+                    Some(12) => "nvidia-cuda-cupti-cu12",
+                    _ => "nvidia-cuda-cupti",
+                };
+                write!(
+                    f,
+                    "No CUPTI library for this driver was found. Install one (pip install {package}), \
+                     or set KERNSCOPE_CUPTI_PATH. `kernscope doctor` lists the places searched."
+                )
+            }
+            Self::CuptiUnusable { path, reason } => write!(
+                f,
+                "CUPTI did not load from {} ({reason}). Set KERNSCOPE_CUPTI_PATH to a libcupti of \
+                 CUDA 11.8 or later.",
+                path.display()
+            ),
+            Self::Busy { tool: Some(tool) } => write!(
+                f,
+                "CUPTI is held by another tool ({tool} is attached). Use measure_events, or run \
+                 without that tool."
+            ),
+            Self::Busy { tool: None } => f.write_str(
+                "CUPTI is held by another tool, such as Nsight or a framework's profiler. Use \
+                 measure_events, or stop that tool.",
+            ),
+            Self::Driver { call, code } => {
+                write!(f, "{call} failed with CUDA error {code}. {}", driver_remedy(*code))
+            }
+            Self::Cupti { call, code } => {
+                write!(f, "{call} failed with CUPTI error {code}. {}", cupti_remedy(*code))
+            }
+            Self::Forked => f.write_str(
+                "CUDA can't be timed in a forked child. Start the process with exec instead.",
+            ),
+            Self::Capturing => f.write_str(
+                "The stream is being captured into a graph, so nothing runs on it. Measure the \
+                 graph's launch instead.",
+            ),
+            Self::TimedOut { waited } => write!(
+                f,
+                "The stream had not finished after {waited:?}. Look for a kernel that hangs, or \
+                 raise Events::timeout."
+            ),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

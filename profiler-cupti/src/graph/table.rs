@@ -1,0 +1,195 @@
+//! Which nodes each graph and executable has, and where each node was built.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kernscope_core::table::{origin, scope};
+use kernscope_core::trace::{Origin, OriginId, OriginPart, ScopeId};
+
+use super::nodes::{NodeId, Nodes};
+use crate::sys::Handle;
+
+/// The nodes that appeared during one API call.
+#[derive(Default)]
+pub struct Batch {
+    /// Each with its graph. A clone is announced as created too, before or after.
+    pub created: Vec<(NodeId, Handle)>,
+    /// The original of each clone.
+    pub originals: BTreeMap<NodeId, NodeId>,
+}
+
+impl Batch {
+    /// Each clone, with the node from before the call that it descends from.
+    fn clones(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
+        let intermediate: BTreeSet<_> = self.originals.values().copied().collect();
+        let last = self.originals.keys().filter(move |clone| !intermediate.contains(clone));
+        last.map(|&clone| {
+            let ancestry =
+                std::iter::successors(Some(clone), |node| self.originals.get(node).copied());
+            (clone, ancestry.take(self.originals.len() + 1).last().unwrap_or(clone))
+        })
+    }
+}
+
+/// Where the calling thread is.
+#[derive(Clone, Copy)]
+pub struct Here {
+    pub scope: ScopeId,
+    /// The op of a compiled program that the thread is running, if it is in one.
+    pub origin: Option<OriginId>,
+    /// The scope in which the capture that it adds to began.
+    pub capture_base: Option<ScopeId>,
+}
+
+pub struct Table {
+    pub nodes: Nodes,
+    /// The scope in which the build of each graph began.
+    bases: BTreeMap<Handle, ScopeId>,
+    /// The nodes of each graph, those of its children included, in the order of their creation.
+    members: BTreeMap<(Handle, u64), NodeId>,
+    places: BTreeMap<NodeId, (Handle, u64)>,
+    added: u64,
+    /// The nodes of each executable, each with the position of its original in its graph.
+    executables: BTreeMap<Handle, Executable>,
+}
+
+struct Executable {
+    nodes: Vec<(NodeId, Option<usize>)>,
+    source_len: usize,
+}
+
+/// `inner`, as built under `prefix`.
+fn under(prefix: ScopeId, inner: Option<OriginId>) -> Option<OriginId> {
+    fn join(prefix: ScopeId, path: ScopeId) -> ScopeId {
+        if path == ScopeId::ROOT {
+            return prefix;
+        }
+        let parent = join(prefix, scope::parent(path));
+        scope::child(parent, scope::site(path)).unwrap_or(parent)
+    }
+    let mut built = inner.and_then(origin::get).map_or_else(Origin::default, Origin::clone);
+    if built.parts.is_empty() {
+        built.parts.push(OriginPart::default());
+    }
+    built.parts.iter_mut().for_each(|part| part.scope = join(prefix, part.scope));
+    origin::intern(&built)
+}
+
+impl Table {
+    pub const fn new() -> Self {
+        Self {
+            nodes: Nodes::new(),
+            bases: BTreeMap::new(),
+            members: BTreeMap::new(),
+            places: BTreeMap::new(),
+            added: 0,
+            executables: BTreeMap::new(),
+        }
+    }
+
+    fn members(&self, graph: Handle) -> Vec<NodeId> {
+        self.members.range((graph, 0)..=(graph, u64::MAX)).map(|(_, node)| *node).collect()
+    }
+
+    fn adopt(&mut self, graph: Handle, node: NodeId, origin: Option<OriginId>) {
+        self.remove_node(node);
+        self.added += 1;
+        self.members.insert((graph, self.added), node);
+        self.places.insert(node, (graph, self.added));
+        self.nodes.insert(node, origin);
+    }
+
+    /// The thread's scope, relative to where the build of `graph` began, if we saw it begin.
+    fn build_scope(&mut self, graph: Handle, here: Here) -> Option<ScopeId> {
+        let base = self.bases.get(&graph).copied().or(here.capture_base)?;
+        self.bases.insert(graph, base);
+        Some(scope::relative(base, here.scope))
+    }
+
+    /// The batch's clones, in the order of their originals.
+    fn ordered_clones(&self, batch: &Batch) -> Vec<(NodeId, NodeId)> {
+        let mut clones: Vec<_> = batch.clones().collect();
+        clones.sort_by_key(|(_, original)| (self.places.get(original), *original));
+        clones
+    }
+
+    pub fn add_graph(&mut self, graph: Handle, base: ScopeId) {
+        // The driver reuses addresses.
+        self.remove_graph(graph);
+        self.bases.insert(graph, base);
+    }
+
+    pub fn add_node(&mut self, graph: Handle, node: NodeId, here: Here) {
+        let origin = self.build_scope(graph, here).and_then(|scope| under(scope, here.origin));
+        self.adopt(graph, node, origin);
+    }
+
+    /// Adds a clone that was made in a call that we don't know.
+    pub fn add_clone(&mut self, graph: Handle, node: NodeId, original: NodeId) {
+        self.adopt(graph, node, self.nodes.live(original));
+    }
+
+    /// Adds the batch's new node. Its clones are a child graph, which lies where that node does.
+    pub fn embed(&mut self, batch: &Batch, mut parent: Option<Handle>, here: Here) {
+        for &(node, graph) in
+            batch.created.iter().filter(|new| !batch.originals.contains_key(&new.0))
+        {
+            self.add_node(*parent.get_or_insert(graph), node, here);
+        }
+        let Some(parent) = parent else { return };
+        let prefix = self.build_scope(parent, here).unwrap_or(ScopeId::ROOT);
+        for (clone, original) in self.ordered_clones(batch) {
+            let origin = self.nodes.live(original).and_then(|origin| under(prefix, Some(origin)));
+            self.adopt(parent, clone, origin);
+        }
+    }
+
+    pub fn clone_graph(&mut self, batch: &Batch, source: Handle, copy: Handle) {
+        self.remove_graph(copy);
+        self.bases.extend(self.bases.get(&source).map(|base| (copy, *base)));
+        for (clone, original) in self.ordered_clones(batch) {
+            self.adopt(copy, clone, self.nodes.live(original));
+        }
+    }
+
+    pub fn instantiate(&mut self, batch: &Batch, source: Handle, executable: Handle) {
+        self.remove_executable(executable, None);
+        let positions: BTreeMap<_, _> = self.members(source).into_iter().zip(0..).collect();
+        let mut nodes = Vec::new();
+        for (clone, original) in batch.clones() {
+            self.nodes.insert(clone, self.nodes.live(original));
+            nodes.push((clone, positions.get(&original).copied()));
+        }
+        self.executables.insert(executable, Executable { nodes, source_len: positions.len() });
+    }
+
+    /// The driver pairs the nodes of two graphs of one shape, which are as a rule built in one order.
+    /// Where we can't pair them, no name is better than the old one.
+    pub fn update(&mut self, executable: Handle, source: Handle, correlation: Option<u64>) {
+        let members = self.members(source);
+        let Some(executable) = self.executables.get(&executable) else { return };
+        for &(node, position) in &executable.nodes {
+            let position = position.filter(|_| members.len() == executable.source_len);
+            let origin = position.and_then(|position| self.nodes.live(members[position]));
+            self.nodes.replace(node, origin, correlation);
+        }
+    }
+
+    /// Forgets a node of a graph. An executable's nodes go with the executable.
+    pub fn remove_node(&mut self, node: NodeId) {
+        if let Some(place) = self.places.remove(&node) {
+            self.members.remove(&place);
+            self.nodes.retire(node, None);
+        }
+    }
+
+    pub fn remove_graph(&mut self, graph: Handle) {
+        self.bases.remove(&graph);
+        self.members(graph).into_iter().for_each(|node| self.remove_node(node));
+    }
+
+    pub fn remove_executable(&mut self, executable: Handle, correlation: Option<u64>) {
+        for (node, _) in self.executables.remove(&executable).into_iter().flat_map(|e| e.nodes) {
+            self.nodes.retire(node, correlation);
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! The CUDA driver.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::path::Path;
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+
+use super::Handle;
+use super::constants::*;
+use super::library::{self, functions, out};
+use crate::Error;
+
+functions! {
+    /// The driver's functions.
+    DriverFunctions, Driver, CUDA_ERROR_NOT_FOUND;
+    cuInit(flags: u32);
+    cuDriverGetVersion(version: *mut u32);
+    cuDeviceGetCount(count: *mut u32);
+    cuDeviceGet(device: *mut i32, ordinal: u32);
+    cuDeviceGetName(name: *mut u8, capacity: u32, device: i32);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: i32);
+    cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
+    cuDevicePrimaryCtxGetState(device: i32, flags: *mut u32, active: *mut i32);
+    cuCtxGetCurrent(context: *mut Handle);
+    cuCtxPushCurrent_v2(context: Handle);
+    cuCtxPopCurrent_v2(context: *mut Handle);
+    cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    cuStreamIsCapturing(stream: Handle, status: *mut u32);
+    cuThreadExchangeStreamCaptureMode(mode: *mut u32);
+    cuEventCreate(event: *mut Handle, flags: u32);
+    cuEventRecord(event: Handle, stream: Handle);
+    cuEventQuery(event: Handle);
+    cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    cuEventDestroy_v2(event: Handle);
+    cuProfilerStart();
+    cuProfilerStop();
+    // The rest serve the self-test alone.
+    cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
+    cuStreamCreate(stream: *mut Handle, flags: u32);
+    cuModuleLoadData(module: *mut Handle, image: *const c_char);
+    cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    cuLaunchKernel(
+        function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
+        block_z: u32, shared_bytes: u32, stream: Handle, arguments: *mut *mut c_void,
+        extra: *mut *mut c_void
+    );
+    cuStreamBeginCapture_v2(stream: Handle, mode: u32);
+    cuStreamEndCapture(stream: Handle, graph: *mut Handle);
+    cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
+    cuGraphLaunch(executable: Handle, stream: Handle);
+    cuGraphDestroy(graph: Handle);
+}
+
+/// The loaded driver.
+#[derive(Debug)]
+pub struct Driver {
+    /// Its functions.
+    pub api: DriverFunctions,
+}
+
+/// What the driver says of a device. What it won't say is `None`.
+#[derive(Debug, Default, Clone)]
+#[allow(missing_docs, reason = "the names say it")]
+pub struct DeviceInfo {
+    pub name: String,
+    pub memory_bytes: Option<u64>,
+    pub compute_capability: Option<(i32, i32)>,
+    pub multiprocessors: Option<i32>,
+}
+
+impl Driver {
+    /// The name under which every driver installs its library.
+    pub const LIBRARY: &str = "libcuda.so.1";
+
+    /// Loads the driver, without initialising it.
+    pub fn load() -> Result<&'static Self, Error> {
+        static DRIVER: OnceCell<Result<Driver, Error>> = OnceCell::new();
+        if kernscope_core::is_forked_child() {
+            return Err(Error::Forked);
+        }
+        let load = || match library::open(Path::new(Self::LIBRARY)) {
+            Ok(library) => Ok(Self { api: DriverFunctions::bind(library) }),
+            Err(reason) => Err(Error::NoDriver { reason }),
+        };
+        DRIVER.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    /// Initialises the driver, and returns the number of devices, which is not 0.
+    pub fn initialize(&self) -> Result<u32, Error> {
+        // SAFETY: any thread may initialise the driver, any number of times.
+        let count =
+            unsafe { self.api.cuInit(0).and_then(|()| out(|n| self.api.cuDeviceGetCount(n))) };
+        match count {
+            Ok(0) | Err(Error::Driver { code: CUDA_ERROR_NO_DEVICE, .. }) => Err(Error::NoDevice),
+            Err(Error::Driver { code: CUDA_ERROR_STUB_LIBRARY, .. }) => Err(Error::StubDriver),
+            other => other,
+        }
+    }
+
+    /// The newest CUDA that the driver supports, as `1000 * major + 10 * minor`.
+    pub fn version(&self) -> Option<u32> {
+        // SAFETY: it only writes the version.
+        unsafe { out(|version| self.api.cuDriverGetVersion(version)).ok() }
+    }
+
+    /// Describes the device `ordinal`.
+    pub fn device(&self, ordinal: u32) -> DeviceInfo {
+        let mut name = [0; 256];
+        // SAFETY: each call only writes its answer, and `name` is as long as we say.
+        unsafe {
+            let Ok(device) = out(|device| self.api.cuDeviceGet(device, ordinal)) else {
+                return DeviceInfo::default();
+            };
+            let _ = self.api.cuDeviceGetName(name.as_mut_ptr(), name.len() as u32, device);
+            let get = |which| out(|value| self.api.cuDeviceGetAttribute(value, which, device)).ok();
+            let memory_bytes = out(|bytes| self.api.cuDeviceTotalMem_v2(bytes, device));
+            DeviceInfo {
+                name: CStr::from_bytes_until_nul(&name)
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into(),
+                memory_bytes: memory_bytes.ok().map(|bytes| bytes as u64),
+                compute_capability: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+                    .zip(get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+                multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            }
+        }
+    }
+
+    /// Whether the program has a context: a primary one, or one that is current on this thread.
+    pub fn has_context(&self) -> bool {
+        // SAFETY: each call only writes its answers, and fails if the driver is not initialised.
+        unsafe {
+            let active = |ordinal| {
+                let device = out(|device| self.api.cuDeviceGet(device, ordinal))?;
+                out(|active| self.api.cuDevicePrimaryCtxGetState(device, &mut 0, active))
+            };
+            let devices = out(|count| self.api.cuDeviceGetCount(count)).unwrap_or(0);
+            out(|context| self.api.cuCtxGetCurrent(context)).is_ok_and(|context| context != 0)
+                || (0..devices).any(|ordinal| active(ordinal).is_ok_and(|active| active != 0))
+        }
+    }
+
+    /// Tells a profiler that was started with a capture range to begin or to end.
+    pub fn set_capture_range(&self, open: bool) -> Result<(), Error> {
+        // SAFETY: neither takes an argument, and both fail cleanly without a context.
+        unsafe { if open { self.api.cuProfilerStart() } else { self.api.cuProfilerStop() } }
+    }
+
+    /// Makes `context` the thread's current one, until the guard drops.
+    ///
+    /// # Safety
+    ///
+    /// `context` outlives the guard.
+    pub unsafe fn enter(&self, context: Handle) -> Result<ContextGuard<'_>, Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.api.cuCtxPushCurrent_v2(context) }.map(|()| ContextGuard(self))
+    }
+
+    /// Lets this thread query events without spoiling another thread's graph capture.
+    pub fn relax(&self) -> Result<Relaxed<'_>, Error> {
+        let mut mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: it only swaps a setting of this thread.
+        unsafe { self.api.cuThreadExchangeStreamCaptureMode(&mut mode) }?;
+        Ok(Relaxed { driver: self, previous: mode })
+    }
+
+    /// Fails if work put on `stream` now would go into a graph, or spoil a capture.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is alive.
+    pub unsafe fn check_not_capturing(&self, stream: Handle) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        match unsafe { out(|status| self.api.cuStreamIsCapturing(stream, status)) }? {
+            CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
+            _ => Err(Error::Capturing),
+        }
+    }
+}
+
+/// Restores the thread's context when dropped.
+#[derive(Debug)]
+pub struct ContextGuard<'a>(&'a Driver);
+
+impl Drop for ContextGuard<'_> {
+    fn drop(&mut self) {
+        // SAFETY: it pops what `Driver::enter` pushed.
+        let _ = unsafe { self.0.api.cuCtxPopCurrent_v2(&mut 0) };
+    }
+}
+
+/// Restores the thread's capture mode when dropped.
+#[derive(Debug)]
+pub struct Relaxed<'a> {
+    driver: &'a Driver,
+    previous: u32,
+}
+
+impl Drop for Relaxed<'_> {
+    fn drop(&mut self) {
+        // SAFETY: it only swaps a setting of this thread.
+        let _ = unsafe { self.driver.api.cuThreadExchangeStreamCaptureMode(&mut self.previous) };
+    }
+}
+
+/// A CUDA event, which is destroyed when dropped.
+#[derive(Debug)]
+pub struct Event {
+    driver: &'static Driver,
+    context: Handle,
+    handle: Handle,
+}
+
+impl Event {
+    /// Creates an event with `flags`.
+    ///
+    /// # Safety
+    ///
+    /// The event is neither used nor dropped once `context` has been destroyed.
+    pub unsafe fn new(driver: &'static Driver, context: Handle, flags: u32) -> Result<Self, Error> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let _current = driver.enter(context)?;
+            let handle = out(|event| driver.api.cuEventCreate(event, flags))?;
+            Ok(Self { driver, context, handle })
+        }
+    }
+
+    fn enter(&self) -> Result<ContextGuard<'static>, Error> {
+        // SAFETY: `new` was promised that the context is alive.
+        unsafe { self.driver.enter(self.context) }
+    }
+
+    /// Puts the event at the end of `stream`, unless that is being captured.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is alive, and belongs to the event's context.
+    pub unsafe fn record(&self, stream: Handle) -> Result<(), Error> {
+        let _current = self.enter()?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.driver.check_not_capturing(stream)?;
+            self.driver.api.cuEventRecord(self.handle, stream)
+        }
+    }
+
+    /// Whether the stream has got as far as the event. It doesn't wait.
+    pub fn reached(&self) -> Result<bool, Error> {
+        let (_current, _relaxed) = (self.enter()?, self.driver.relax()?);
+        // SAFETY: the event is ours.
+        match unsafe { self.driver.api.cuEventQuery(self.handle) } {
+            Err(Error::Driver { code: CUDA_ERROR_NOT_READY, .. }) => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+
+    /// The time from `start` to this event, once both are reached.
+    pub fn since(&self, start: &Self) -> Result<Duration, Error> {
+        let (_current, _relaxed) = (self.enter()?, self.driver.relax()?);
+        // SAFETY: both events are ours.
+        let milliseconds =
+            unsafe { out(|ms| self.driver.api.cuEventElapsedTime(ms, start.handle, self.handle)) }?;
+        Ok(Duration::from_nanos((f64::from(milliseconds) * 1e6).round() as u64))
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        let (_current, _relaxed) = (self.enter(), self.driver.relax());
+        // SAFETY: the event is ours. The driver frees one that is still queued once it is reached.
+        let _ = unsafe { self.driver.api.cuEventDestroy_v2(self.handle) };
+    }
+}
