@@ -38,7 +38,7 @@ pub trait Backend: Send + Sync + 'static {
     /// Waits until all that was launched so far is reported, and says whether that was in time.
     ///
     /// kernscope itself waits for one operation from each launch, so this is needed only where a
-    /// launch can have more. It is called when a session stops, and when `measure` ran a program.
+    /// launch can have more. It is called when a session stops, and while `measure` waits.
     fn wait(&self, port: Port, deadline: Instant) -> bool {
         let _ = (port, deadline);
         true

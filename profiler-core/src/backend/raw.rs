@@ -84,6 +84,12 @@ pub fn end_call(outcome: Outcome) {
     }
 }
 
+/// Whether just one session or `measure` call is in progress, so that nobody else can be harmed by
+/// a forced flush.
+pub fn is_only_listener() -> bool {
+    usize::from(queue::is_open()) + measure::in_progress() == 1
+}
+
 /// The back end's ID in records.
 pub fn backend_id(port: Port) -> BackendId {
     port.id()

@@ -120,11 +120,22 @@ impl Collector {
         loss.1 = loss.1.saturating_add(count);
     }
 
-    /// Takes no more launches, and returns the back ends on which it ran programs.
-    pub fn close(&mut self) -> FxHashSet<BackendId> {
+    /// Takes no more launches. Returns the back ends on which it ran programs, and those on which
+    /// it awaits kernels.
+    pub fn close(&mut self) -> (FxHashSet<BackendId>, FxHashSet<BackendId>) {
         self.closed = true;
-        let calls = self.collected.launches.iter().map(|launch| launch.call);
-        calls.filter(|call| call.kind == CallKind::Program).map(|call| call.backend).collect()
+        let backends = |wanted: fn(&&Launch) -> bool| {
+            self.collected
+                .launches
+                .iter()
+                .filter(wanted)
+                .map(|launch| launch.call.backend)
+                .collect()
+        };
+        (
+            backends(|launch| launch.call.kind == CallKind::Program),
+            backends(|launch| launch.awaited),
+        )
     }
 
     pub fn is_done(&self) -> bool {

@@ -26,6 +26,8 @@ use crate::thread::{frame, lane};
 /// How often back ends are asked for their records while a call waits.
 const POLL: Duration = Duration::from_millis(1);
 
+const MAX_PATIENCE: Duration = Duration::from_millis(250);
+
 static COLLECTORS: Mutex<Vec<Collector>> = Mutex::new(Vec::new());
 static PROGRESS: Condvar = Condvar::new();
 static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -89,7 +91,7 @@ impl Measuring {
             return Err(MeasureError::Forked);
         }
         let deadline = crate::clock::deadline(timeout);
-        let programs = self.with(Collector::close).unwrap_or_default();
+        let (programs, unsettled) = self.with(Collector::close).unwrap_or_default();
         for registered in self.listener.backends() {
             if let Some(source) = registered.error.clone().filter(|_| registered.backend.in_use()) {
                 return Err(MeasureError::Unavailable {
@@ -100,6 +102,7 @@ impl Measuring {
         }
         let in_time = self.listener.wait(deadline, |backend| programs.contains(&backend));
         // Each flush comes before a look, since it is also how a back end reports what it dropped.
+        let mut patience = 2 * POLL;
         loop {
             self.listener.flush();
             let mut collectors = lock(&COLLECTORS);
@@ -116,7 +119,15 @@ impl Measuring {
             if !in_time || Instant::now() >= deadline {
                 return Err(MeasureError::TimedOut { timeout, unfinished: unfinished.max(1) });
             }
-            drop(PROGRESS.wait_timeout(collectors, POLL).unwrap_or_else(PoisonError::into_inner));
+            let waited = PROGRESS.wait_timeout(collectors, POLL);
+            let stuck = waited.unwrap_or_else(PoisonError::into_inner).1.timed_out();
+            // A back end may hold finished records back until it is asked to wait. It gets only a
+            // while, since it may also wait for other threads' work, which may never end.
+            if stuck {
+                let until = deadline.min(Instant::now() + patience);
+                self.listener.wait(until, |backend| unsettled.contains(&backend));
+                patience = MAX_PATIENCE.min(2 * patience);
+            }
         }
     }
 }
@@ -135,7 +146,12 @@ impl Drop for Measuring {
 /// Whether any call is in progress.
 #[inline(always)]
 pub(crate) fn any() -> bool {
-    COUNT.load(Acquire) > 0
+    in_progress() > 0
+}
+
+#[inline(always)]
+pub(crate) fn in_progress() -> usize {
+    COUNT.load(Acquire)
 }
 
 /// For a forked child, whose calls can never finish.
