@@ -5,6 +5,8 @@
 mod commands;
 mod exit;
 mod filter;
+mod inputs;
+mod output;
 mod progress;
 mod units;
 

@@ -194,6 +194,7 @@ impl Collector {
             scope: self.scope(call.scope),
             inferred: false,
             operator: call.operator.map(|id| self.operator(id)),
+            origin: call.origin,
             outcome: end.map(|end| end.0),
             duration_high,
         };

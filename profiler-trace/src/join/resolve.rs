@@ -6,6 +6,15 @@ use super::collect::Collector;
 use super::rows::{CallRow, Group, OpDescription};
 use super::steps::StepIndex;
 use super::{Class, Joined, Node, slot};
+use crate::OriginId;
+
+/// What a launch gives its operations.
+#[derive(Default, Clone, Copy, PartialEq, Eq, Hash)]
+struct Context {
+    scope: Node,
+    inferred: bool,
+    origin: Option<OriginId>,
+}
 
 impl Collector {
     pub fn resolve(mut self) -> Joined {
@@ -70,8 +79,8 @@ impl Joined {
                     self.answer(index, self.call_index[backend].rows.end)
                 });
                 row.shared = *groups.entry((row.shared, launch)).or_insert_with(|| {
-                    let (scope, class) = self.attribute(description, launch);
-                    self.groups.push(Group { description: *description, scope, class });
+                    let group = self.attribute(*description, launch);
+                    self.groups.push(group);
                     self.groups.len() as u32 - 1
                 });
             }
@@ -79,10 +88,9 @@ impl Joined {
         self.op_rows = devices;
     }
 
-    /// Marks the call at `index` as answered, with any before `end` that share its ID. Gives its
-    /// scope, and whether that is inferred.
+    /// Marks the call at `index` as answered, with any before `end` that share its ID.
     #[inline]
-    fn answer(&mut self, index: usize, end: usize) -> (Node, bool) {
+    fn answer(&mut self, index: usize, end: usize) -> Context {
         let call = self.call_rows[index];
         if call.shared & CallRow::ANSWERED == 0 {
             let rows = self.call_rows[index..end].iter_mut();
@@ -91,11 +99,16 @@ impl Joined {
             }
         }
         let description = &self.call_descriptions[call.description()];
-        (description.scope, description.inferred)
+        Context {
+            scope: description.scope,
+            inferred: description.inferred,
+            origin: description.origin,
+        }
     }
 
-    fn attribute(&mut self, op: &OpDescription, launch: Option<(Node, bool)>) -> (Node, Class) {
-        let (launch_scope, inferred) = launch.unwrap_or_default();
+    fn attribute(&mut self, mut op: OpDescription, launch: Option<Context>) -> Group {
+        let Context { scope: launch_scope, inferred, origin } = launch.unwrap_or_default();
+        op.origin = op.origin.or(origin);
         let parts = op.origin.and_then(|id| self.origins.get(id.index())).map(|o| &o.parts);
         let built = (parts.into_iter().flatten().map(|part| self.build_scope(part.scope)))
             .reduce(|a, b| self.build_scopes.common_ancestor(a, b));
@@ -107,6 +120,6 @@ impl Joined {
             _ if op.origin.is_some() => Class::Program,
             _ => Class::Launch,
         };
-        (scope, class)
+        Group { description: op, scope, class }
     }
 }

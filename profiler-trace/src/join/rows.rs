@@ -73,6 +73,7 @@ pub(super) struct CallDescription {
     pub scope: Node,
     pub inferred: bool,
     pub operator: Option<Node>,
+    pub origin: Option<OriginId>,
     pub outcome: Option<Outcome>,
     pub duration_high: u32,
 }

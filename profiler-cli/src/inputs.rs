@@ -1,0 +1,82 @@
+//! Opening the files and folders that make a job.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kernscope_formats::import::{self, Input};
+use kernscope_trace::Source;
+use kernscope_trace::join::{Job, Options};
+
+use crate::exit::Result;
+use crate::filter::FilterArgs;
+use crate::progress::Progress;
+
+#[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
+enum Switch {
+    On,
+    Off,
+}
+
+/// How to read a job. Flatten this into a command's arguments.
+#[derive(clap::Args, Debug, Default)]
+pub struct ReadArgs {
+    /// Lend a launch that has no scope the scope of the one other thread that has any
+    /// [default: on for imports, off for .kscope]
+    #[arg(long, value_name = "on|off", hide_possible_values = true)]
+    infer: Option<Switch>,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+impl ReadArgs {
+    /// Finds the traces at `paths`, and reads no more of them than tells their formats.
+    pub fn open(&self, paths: &[impl AsRef<Path>]) -> Result<Inputs> {
+        let mut files = import::open(paths)?;
+        let progress = Progress::bytes("Reading", files.iter().map(Input::size_bytes).sum());
+        for file in &mut files {
+            let progress = progress.clone();
+            file.set_progress(Arc::new(move |bytes| progress.advance(bytes)));
+        }
+        let infer = self.infer.map(|infer| infer == Switch::On);
+        Ok(Inputs { files, options: Options { infer, filter: self.filter.to_filter() }, progress })
+    }
+}
+
+/// A job and how to read it. Flatten this into a command's arguments, last.
+#[derive(clap::Args, Debug)]
+pub struct InputArgs {
+    /// Traces, or folders of them, read as one job
+    #[arg(value_name = "INPUT", required = true)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+impl InputArgs {
+    /// Finds the traces, and reads no more of them than tells their formats.
+    pub fn open(&self) -> Result<Inputs> {
+        self.read.open(&self.paths)
+    }
+}
+
+/// The traces of one job. Reading them shows progress, until [`Progress::clear`] or drop.
+pub struct Inputs {
+    /// One for each file.
+    pub files: Vec<Input>,
+    /// What the flags ask for.
+    pub options: Options,
+    /// Clear it before printing.
+    pub progress: Progress,
+}
+
+impl Inputs {
+    /// The files, for the join and for second passes.
+    pub fn sources(&self) -> Vec<&dyn Source> {
+        self.files.iter().map(|file| file as &dyn Source).collect()
+    }
+
+    /// Reads, joins and filters the job.
+    pub fn join(&self) -> Result<Job> {
+        Job::read(&self.sources(), &self.options)
+    }
+}
