@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 use std::path::Path;
 use std::rc::Rc;
 
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use tempfile::NamedTempFile;
 
 use super::error::Problem;
@@ -35,8 +35,8 @@ impl<'a> Content<'a> {
             if !content.peek(GZIP_MAGIC.len())?.starts_with(&GZIP_MAGIC) {
                 break;
             }
-            let decoder = MultiGzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, content));
-            content = Self::new(Box::new(decoder), Some(count.clone()));
+            let decoder = GzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, content));
+            content = Self::new(Box::new(Members(Some(decoder))), Some(count.clone()));
         }
         Ok(content)
     }
@@ -85,6 +85,24 @@ impl Read for Content<'_> {
             return Err(io::Error::other(Problem::UnpacksTooFar));
         }
         Ok(read)
+    }
+}
+
+/// The members of a gzip file. Like `gzip` and unlike `MultiGzDecoder`, it ignores padding after them.
+struct Members<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for Members<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let read = member.read(buffer)?;
+            if read > 0 || buffer.is_empty() {
+                return Ok(read);
+            }
+            let has_more = member.get_mut().fill_buf()?.first().is_some_and(|&byte| byte != 0);
+            self.0 =
+                self.0.take().filter(|_| has_more).map(|done| GzDecoder::new(done.into_inner()));
+        }
+        Ok(0)
     }
 }
 

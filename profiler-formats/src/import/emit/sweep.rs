@@ -84,6 +84,7 @@ impl<'a, 'b> Sweep<'a, 'b> {
                     kind,
                     scope: self.scopes.scope(),
                     operator: self.mixed.operator(),
+                    origin: None,
                 };
                 self.output.host(self.thread, event.start_ns, HostEvent::Call(call));
                 self.call = Some(OpenCall { key, end_ns: event.end_ns, outcome });

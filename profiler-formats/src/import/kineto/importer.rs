@@ -6,9 +6,9 @@ use kernscope_trace::{BackendId, Outcome};
 
 use super::event::{Category, RawEvent, Slice};
 use super::json::Value;
-use super::memory;
 use super::metadata::Metadata;
 use super::pairs::Pairs;
+use super::{memory, owners};
 use crate::import::api;
 use crate::import::error::{Problem, Result};
 use crate::import::model::{Event, EventKind, GPU, OPEN, Trace};
@@ -146,20 +146,12 @@ impl Importer {
             trace.sources[GPU.index()] = "roctracer".into();
         }
         if !self.names_processes {
-            make_one_process(&mut trace);
+            owners::assign_devices(&mut trace)?;
         }
         forget_zeroed_times(&mut trace);
         memory::pair_by_size(&mut trace.memory);
         Ok(trace)
     }
-}
-
-/// A device event's `pid` is the device, so the file's threads and devices can only be one process.
-fn make_one_process(trace: &mut Trace) {
-    let busiest = trace.threads.iter().max_by_key(|thread| thread.events.len());
-    let process = busiest.map_or(0, |thread| thread.process);
-    trace.threads.iter_mut().for_each(|thread| thread.process = process);
-    trace.devices.iter_mut().for_each(|device| device.process = process);
 }
 
 /// CUPTI gives a start and an end of 0 where it has no time. That is told from a real 0 by the rest

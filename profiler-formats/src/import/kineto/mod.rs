@@ -7,6 +7,7 @@ mod json;
 mod memory;
 mod metadata;
 mod number;
+mod owners;
 mod pairs;
 mod text;
 mod window;

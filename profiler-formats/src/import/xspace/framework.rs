@@ -15,6 +15,8 @@ const EVENTS: &[&str] = &[
     "JaxCompiledFunction",
     "JaxPmap",
     "PJRT_",
+    "ArrayImpl.",
+    "pickle_util.",
     "ExecuteReplicated",
     "DevicePut",
     "BatchedCopy",
