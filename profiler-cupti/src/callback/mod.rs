@@ -4,6 +4,7 @@
 #![allow(unsafe_code, reason = "it reads what CUPTI passes through the C interface")]
 
 mod call;
+mod nvtx;
 mod params;
 mod resource;
 
@@ -13,9 +14,10 @@ use std::sync::OnceLock;
 
 use kernscope_core::Name;
 use kernscope_core::backend::Port;
+use kernscope_core::program::foreign;
 use kernscope_core::table::name;
 
-pub use self::call::{as_our_own, set_recording};
+pub use self::call::as_our_own;
 use crate::api::{self, Api};
 use crate::sys::Cupti;
 use crate::sys::constants::*;
@@ -60,13 +62,22 @@ impl Watchlist {
 
     /// The callbacks that keep track of graphs, streams and contexts.
     pub fn metadata(&self) -> impl Iterator<Item = (u32, u32)> {
-        resource::IDS.map(|id| (CUPTI_CB_DOMAIN_RESOURCE, id)).into_iter().chain(self.apis(true))
+        let resources = resource::IDS.map(|id| (CUPTI_CB_DOMAIN_RESOURCE, id));
+        // XLA builds its graphs inside the ranges that name its ops.
+        let ranges = nvtx::IDS.map(|id| (CUPTI_CB_DOMAIN_NVTX, id));
+        resources.into_iter().chain(ranges).chain(self.apis(true))
     }
 
     /// The callbacks that only a recording needs.
     pub fn recording(&self) -> impl Iterator<Item = (u32, u32)> {
         self.apis(false)
     }
+}
+
+/// Says whether launches are being recorded, here and to the runtimes that run on CUDA.
+pub fn set_recording(recording: bool) {
+    call::set_recording(recording);
+    foreign::set_cupti_running(recording);
 }
 
 /// # Safety
@@ -83,6 +94,8 @@ pub unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data:
             CUPTI_CB_DOMAIN_RUNTIME_API => &list.by_domain[1],
             // SAFETY: this domain's data is a `CUpti_ResourceData`.
             CUPTI_CB_DOMAIN_RESOURCE => return unsafe { resource::changed(list.cupti, id, data) },
+            // SAFETY: this domain's data is a `CUpti_NvtxData`.
+            CUPTI_CB_DOMAIN_NVTX => return unsafe { nvtx::forward(id, data) },
             _ => return,
         };
         if let Some(Some(watched)) = of_domain.get(id as usize) {
