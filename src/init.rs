@@ -28,6 +28,7 @@ pub struct Profiler {
 /// let _profiler = kernscope::init();
 /// ```
 pub fn init() -> Profiler {
+    kernscope_cupti::init();
     Profiler { _session: variable("KERNSCOPE_OUT").and_then(record_to) }
 }
 

@@ -42,10 +42,13 @@
 
 #![forbid(unsafe_code)]
 
+pub mod cuda;
 mod init;
 mod macros;
 mod measure;
 mod recording;
+#[cfg(feature = "report")]
+mod report;
 mod session;
 
 pub use init::{Profiler, init};
@@ -54,6 +57,8 @@ pub use kernscope_core::{Entered, FutureExt, MovableRange, Name, Range, Scope, S
 pub use macros::annotate;
 pub use measure::{Kernel, KernelTimes, Measure, Measured, Repeated, Times, measure};
 pub use recording::{BackendStatus, Recording};
+#[cfg(feature = "report")]
+pub use report::{Report, ReportError};
 pub use session::{Session, SessionBuilder, StartError, StopError};
 
 pub mod host {
@@ -74,7 +79,9 @@ pub mod backend {
 }
 
 /// Registers the back ends that need no call from the program. This loads nothing.
-fn register_built_in_backends() {}
+fn register_built_in_backends() {
+    kernscope_cupti::register();
+}
 
 /// What the macros expand to. None of it is promised.
 #[doc(hidden)]

@@ -1,0 +1,144 @@
+//! The loops to compare. Each runs empty ranges under a root, and returns the cost of one.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::{array, thread};
+
+use kernscope::{Session, range};
+
+use crate::system::{process_cpu_ns, thread_cpu_ns, ticks};
+
+const LEAVES: usize = 999;
+const ROOTS: usize = 500;
+
+/// CPU nanoseconds a range.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// On the calling thread.
+    pub thread: f64,
+    /// In the whole process, set-up and writing included.
+    pub process: f64,
+}
+
+/// The calling thread's CPU time for each of the `ranges` that one `root` makes.
+fn per_range(roots: usize, ranges: usize, mut root: impl FnMut()) -> f64 {
+    let start = thread_cpu_ns();
+    (0..roots).for_each(|_| root());
+    (thread_cpu_ns() - start) / (roots * ranges) as f64
+}
+
+fn alone(root: impl FnMut()) -> Cost {
+    let thread = per_range(ROOTS, LEAVES + 1, root);
+    Cost { thread, process: thread }
+}
+
+/// `None` if anything was lost, since a dropped range is cheaper than a recorded one.
+fn recorded(path: &Path, ranges: usize, work: impl FnOnce() -> f64) -> Option<Cost> {
+    _ = std::fs::remove_file(path);
+    let start = process_cpu_ns();
+    let session = Session::start(path).expect("the file can be made");
+    let thread = work();
+    let lost = session.stop().expect("the file can be written").lost();
+    (lost == 0).then(|| Cost { thread, process: (process_cpu_ns() - start) / ranges as f64 })
+}
+
+#[inline(never)]
+pub fn kernscope_root() {
+    let _root = range!("root");
+    for _ in 0..LEAVES {
+        let _leaf = range!("leaf");
+        black_box(());
+    }
+}
+
+pub fn idle(_: &Path) -> Option<Cost> {
+    Some(alone(kernscope_root))
+}
+
+pub fn recording(path: &Path) -> Option<Cost> {
+    let roots = 4 * ROOTS;
+    recorded(path, roots * (LEAVES + 1), || per_range(roots, LEAVES + 1, kernscope_root))
+}
+
+/// 64 layers of 64 heads, each visited once a round.
+pub fn many_scopes(path: &Path) -> Option<Cost> {
+    const RANGES: usize = 64 * 65;
+    let round = || {
+        for layer in 0..64_u32 {
+            let _layer = range!("layer", index = layer);
+            for head in 0..64_u32 {
+                let _head = range!("head", index = head);
+                black_box(());
+            }
+        }
+    };
+    recorded(path, ROOTS * RANGES, || per_range(ROOTS, RANGES, round))
+}
+
+pub fn two_threads(path: &Path) -> Option<Cost> {
+    recorded(path, 2 * ROOTS * (LEAVES + 1), || {
+        thread::scope(|scope| {
+            let threads: [_; 2] = array::from_fn(|_| scope.spawn(|| per_range(ROOTS, LEAVES + 1, kernscope_root)));
+            threads.map(|thread| thread.join().expect("the loop doesn't panic")).iter().sum::<f64>() / 2.0
+        })
+    })
+}
+
+/// Two clock reads and two stores.
+pub fn floor(_: &Path) -> Option<Cost> {
+    let mut buffer = vec![[0_u64; 2]; LEAVES + 1];
+    Some(alone(|| {
+        for range in &mut buffer {
+            range[0] = ticks();
+            black_box(());
+            range[1] = ticks();
+        }
+        black_box(&mut buffer);
+    }))
+}
+
+pub fn tracing_idle(_: &Path) -> Option<Cost> {
+    Some(alone(|| {
+        let _root = tracing::span!(tracing::Level::INFO, "root").entered();
+        for _ in 0..LEAVES {
+            let _leaf = tracing::span!(tracing::Level::INFO, "leaf").entered();
+            black_box(());
+        }
+    }))
+}
+
+pub fn puffin(_: &Path) -> Option<Cost> {
+    puffin::set_scopes_on(true);
+    let cost = alone(|| {
+        puffin::profile_scope!("root");
+        for _ in 0..LEAVES {
+            puffin::profile_scope!("leaf");
+            black_box(());
+        }
+    });
+    puffin::GlobalProfiler::lock().new_frame();
+    Some(cost)
+}
+
+pub fn fastrace(_: &Path) -> Option<Cost> {
+    use fastrace::collector::{Config, Reporter, SpanContext, SpanRecord};
+
+    struct Discard;
+
+    impl Reporter for Discard {
+        fn report(&mut self, _: Vec<SpanRecord>) {}
+    }
+
+    static REPORTER: std::sync::Once = std::sync::Once::new();
+    REPORTER.call_once(|| fastrace::set_reporter(Discard, Config::default()));
+    let cost = alone(|| {
+        let root = fastrace::Span::root("root", SpanContext::random());
+        let _parent = root.set_local_parent();
+        for _ in 0..LEAVES {
+            let _leaf = fastrace::local::LocalSpan::enter_with_local_parent("leaf");
+            black_box(());
+        }
+    });
+    fastrace::flush();
+    Some(cost)
+}

@@ -1,0 +1,90 @@
+//! What a range costs, beside the floor and the peers: `cargo bench -p kernscope-range-bench`.
+//!
+//! The cases take turns, in an order that rotates each round, and each keeps its least CPU time.
+
+mod cases;
+mod system;
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use cases::Cost;
+use kernscope::Session;
+
+const ROUNDS: usize = 11;
+const LONG_RUNS: usize = 5;
+const LONG_RANGES: f64 = 20e6;
+
+type Case = fn(&Path) -> Option<Cost>;
+
+const CASES: [(&str, Case); 8] = [
+    ("kernscope, not recording", cases::idle),
+    ("tracing, no subscriber", cases::tracing_idle),
+    ("kernscope, recording", cases::recording),
+    ("kernscope, 4,096 scopes", cases::many_scopes),
+    ("kernscope, two threads", cases::two_threads),
+    ("the floor", cases::floor),
+    ("puffin", cases::puffin),
+    ("fastrace", cases::fastrace),
+];
+
+fn main() {
+    if let Some(path) = env::var_os("KERNSCOPE_BENCH_LONG_RUN") {
+        return long_run(Path::new(&path));
+    }
+    let folder = tempfile::tempdir().expect("there is a temporary folder");
+    let path = folder.path().join("bench.kscope");
+
+    let mut least = [Cost { thread: f64::INFINITY, process: f64::INFINITY }; CASES.len()];
+    for at in (0..ROUNDS).flat_map(|round| (0..CASES.len()).map(move |at| (at + 3 * round) % CASES.len())) {
+        if let Some(Cost { thread, process }) = CASES[at].1(&path) {
+            least[at] = Cost { thread: least[at].thread.min(thread), process: least[at].process.min(process) };
+        }
+    }
+    for ((name, _), cost) in CASES.iter().zip(least) {
+        println!("{name:<44} {:>8.1} ns", cost.thread);
+    }
+    println!("{:<44} {:>8.1} ns\n", "kernscope, recording, whole process", least[2].process);
+
+    let [idle, tracing, recording, many, two, floor, puffin, fastrace] = least.map(|cost| cost.thread);
+    verdict("not recording / tracing", idle / tracing, 1.0);
+    verdict("recording / floor", recording / floor, 1.4);
+    verdict("recording / puffin", recording / puffin, 0.45);
+    verdict("recording / fastrace", recording / fastrace, 0.35);
+    verdict("4,096 scopes / recording", many / recording, 1.25);
+    verdict("two threads / recording", two / recording, 1.25);
+    verdict("whole process / floor", least[2].process / floor, 2.0);
+
+    let runs: Vec<_> = (0..LONG_RUNS).map(|_| spawn_long_run(&path)).collect();
+    let sorted = |column: usize| {
+        let mut values: Vec<_> = runs.iter().map(|run| run[column]).collect();
+        values.sort_by(f64::total_cmp);
+        values
+    };
+    verdict("20 million ranges: lost, median run", sorted(0)[LONG_RUNS / 2], 0.0);
+    verdict("20 million ranges: bytes each, worst run", sorted(1)[LONG_RUNS - 1], 6.0);
+    verdict("20 million ranges: peak MB, worst run", sorted(2)[LONG_RUNS - 1], 32.0);
+    println!("lost in each run: {:?}", sorted(0));
+}
+
+fn verdict(name: &str, value: f64, target: f64) {
+    println!("{name:<44} {value:>8.2}    target {target:<5} {}", if value <= target { "met" } else { "MISSED" });
+}
+
+/// In a process of its own, so that the peak memory is this run's.
+fn spawn_long_run(path: &Path) -> Vec<f64> {
+    let program = env::current_exe().expect("the benchmark has a path");
+    let output = Command::new(program).env("KERNSCOPE_BENCH_LONG_RUN", path).output().expect("it runs");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).split_whitespace().map(|number| number.parse().expect("a number")).collect()
+}
+
+/// Prints the ranges lost, the file's bytes a range, and the peak memory in MB.
+fn long_run(path: &Path) {
+    let session = Session::start(path).expect("the file can be made");
+    (0..LONG_RANGES as usize / 1000).for_each(|_| cases::kernscope_root());
+    let lost = session.stop().expect("the file can be written").lost() as f64;
+    let bytes = fs::metadata(path).expect("the file is there").len() as f64;
+    println!("{lost} {} {}", bytes / (LONG_RANGES - lost), system::peak_bytes() / 1e6);
+}
