@@ -9,7 +9,8 @@ use kernscope_trace::SpanKind;
 use crate::annotation::Annotation;
 use crate::span::MovableRange;
 use crate::table::site::{self, Description};
-use crate::thread::stack::{Opening, Suspended};
+use crate::thread::stack::Opening;
+use crate::thread::suspended::Suspended;
 use crate::{ENABLED, Scope};
 
 /// Puts any future in a scope.
@@ -47,11 +48,11 @@ pin_project_lite::pin_project! {
     /// A future that is in a scope on each poll, on whichever thread. See [`FutureExt`].
     ///
     /// Ranges that the future holds across an `.await` are left when it yields, and entered again
-    /// with it.
+    /// with it. Its destructors run in the scope too, whether it finishes or is cancelled.
     #[derive(Debug)]
     #[must_use = "futures do nothing unless they are polled"]
     pub struct Scoped<F> {
-        // `None` only while it is dropped.
+        // `None` once it has finished.
         #[pin]
         future: Option<F>,
         state: State,
@@ -60,8 +61,9 @@ pin_project_lite::pin_project! {
     impl<F> PinnedDrop for Scoped<F> {
         fn drop(this: Pin<&mut Self>) {
             let mut this = this.project();
-            // The guards that it holds must find their ranges open.
-            if !this.state.suspended.is_empty() {
+            // The guards that it holds must find their ranges open, and what its destructors do is
+            // no work of whoever cancelled it.
+            if this.future.is_some() && this.state.unstarted.is_none() {
                 this.state.within(|| this.future.set(None));
             }
         }
@@ -119,9 +121,15 @@ impl<F: Future> Future for Scoped<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        let Some(future) = this.future.as_pin_mut() else { return Poll::Pending };
-        let poll = this.state.within(|| future.poll(context));
+        let mut this = self.project();
+        let poll = this.state.within(|| {
+            let future = this.future.as_mut().as_pin_mut();
+            let poll = future.expect("a future was polled after it finished").poll(context);
+            if poll.is_ready() {
+                this.future.set(None);
+            }
+            poll
+        });
         if poll.is_ready() {
             this.state.life = None;
         }

@@ -18,6 +18,8 @@ pub(crate) const TIDY: u32 = 1 << 29;
 pub(crate) const STEP: u32 = 1 << 28;
 /// It is a handed-over scope, and its value names the `measure` call that it came from.
 pub(crate) const MEASURED: u32 = 1 << 27;
+/// It is closed by its [key](super::keyed), and by no ticket.
+pub(crate) const KEYED: u32 = 1 << 26;
 
 impl Frame {
     #[inline(always)]

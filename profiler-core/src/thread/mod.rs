@@ -2,7 +2,9 @@
 
 pub(crate) mod emit;
 pub(crate) mod frame;
+pub mod keyed;
 pub(crate) mod lane;
 pub(crate) mod stack;
+pub(crate) mod suspended;
 
 pub use stack::{Ticket, argument, close, current, open, recording};

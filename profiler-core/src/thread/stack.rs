@@ -28,7 +28,7 @@ pub(crate) struct Opening {
     pub scope: ScopeId,
     /// Whether this is no new call.
     pub resume: bool,
-    /// [`frame::STEP`], [`frame::MEASURED`] or neither.
+    /// [`frame::STEP`], [`frame::MEASURED`] or neither, and perhaps [`frame::KEYED`].
     pub flags: u32,
     pub value: u64,
     pub payload: Option<Number>,
@@ -188,14 +188,15 @@ fn close_observed(lane: &Lane, ticket: Ticket) {
 #[inline(never)]
 fn close_any(ticket: Ticket) {
     let Some(lane) = lane::existing() else { return };
-    let is_ours =
-        |&at: &u8| lane.frame(at).scope().0 == ticket.0 && !lane.frame(at).has(frame::DROPPED);
+    let is_ours = |&at: &u8| {
+        lane.frame(at).scope().0 == ticket.0 && !lane.frame(at).has(frame::DROPPED | frame::KEYED)
+    };
     if let Some(at) = (1..=lane.depth()).rev().find(is_ours) {
         close_at(lane, at);
     }
 }
 
-fn close_at(lane: &Lane, at: u8) {
+pub(super) fn close_at(lane: &Lane, at: u8) {
     lane.add_flags(at, frame::DROPPED);
     if at < lane.depth() {
         return lane.add_flags(at + 1, frame::TIDY);
@@ -206,7 +207,7 @@ fn close_at(lane: &Lane, at: u8) {
     lane::release_if_exiting();
 }
 
-fn pop(lane: &Lane) {
+pub(super) fn pop(lane: &Lane) {
     let (depth, mode) = (lane.depth(), Mode::get());
     // Attaching marks the open frames as recorded, so it comes first.
     if mode.recording() && emit::attached(lane, mode.epoch()) && lane.top().has(frame::RECORDED) {
@@ -219,45 +220,5 @@ fn pop(lane: &Lane) {
     }
     if top.has(frame::STEP) {
         step::ended(value);
-    }
-}
-
-/// The ranges that a future left open when it yielded, outermost first.
-#[derive(Debug, Default)]
-pub(crate) struct Suspended(Vec<(Frame, u64)>);
-
-impl Suspended {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Runs `work` in `opening` and in the suspended ranges, then suspends whatever it left open.
-    pub fn within<R>(&mut self, opening: Opening, work: impl FnOnce() -> R) -> R {
-        struct Leave<'a>(&'a mut Suspended, u8);
-
-        impl Drop for Leave<'_> {
-            fn drop(&mut self) {
-                let lane = lane::peek();
-                while lane.depth() > self.1 {
-                    let (top, value) = (lane.top(), lane.value(lane.depth()));
-                    pop(lane);
-                    if !top.has(frame::DROPPED) {
-                        self.0.0.insert(0, (top, value));
-                    }
-                }
-                close_at(lane, self.1);
-            }
-        }
-
-        if push(opening) == Ticket::NONE {
-            return work();
-        }
-        let at = lane::peek().depth();
-        for (frame, value) in self.0.drain(..) {
-            let flags = frame.0 & (frame::STEP | frame::MEASURED);
-            push(Opening { scope: frame.scope(), resume: true, flags, value, payload: None });
-        }
-        let _leave = Leave(self, at);
-        work()
     }
 }
