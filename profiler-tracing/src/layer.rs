@@ -1,0 +1,216 @@
+//! The layer and its options.
+
+use std::fmt;
+
+use kernscope_core::table::scope;
+use kernscope_core::thread::keyed::{self, Place};
+use kernscope_core::trace::ScopeId;
+use kernscope_core::{Annotation, ENABLED, thread};
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Event, Subscriber};
+use tracing_subscriber::layer::{Context, Layer};
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::call_site::CallSites;
+use crate::fields::{Choices, Fields};
+use crate::spans::{Slot, Spans};
+
+/// A `tracing_subscriber` layer that makes a scope of every span.
+///
+/// Each entry of a span is one call of its scope. That scope is under the thread's current one or,
+/// if the thread has none, under the one that the span was made in.
+///
+/// | Field | Gives |
+/// |---|---|
+/// | `color` | the colour: a CSS name, `"#76B900"` or `0x76B900` |
+/// | `category` | the NVTX category |
+/// | `payload` | a number or a `bool` to store with each entry |
+/// | `step` | the number of the step that the span is |
+///
+/// A `target:` other than the module's path is the NVTX domain.
+///
+/// The layer filters nothing, and does nothing under feature `off`.
+#[derive(Default)]
+#[must_use = "a layer does nothing until it is added to a subscriber"]
+pub struct TracingLayer {
+    choices: Choices,
+    marks: bool,
+    creation_scope: bool,
+    call_sites: CallSites,
+    spans: Spans,
+}
+
+impl TracingLayer {
+    /// Adds a field that tells instances apart: with `"i"`, `info_span!("layer", i = 3)` is
+    /// `layer[3]`. A span with several reads `layer[3,q]`, in the order of its fields.
+    ///
+    /// A call site may have 4,096 distinct indices. Later ones read `layer[*]`.
+    pub fn with_index_field(mut self, field: impl Into<String>) -> Self {
+        self.choices.index.push(field.into());
+        self
+    }
+
+    /// Names the field that makes a span a step, in place of `step`. With `""`, none does.
+    pub fn with_step_field(mut self, field: impl Into<String>) -> Self {
+        self.choices.step = field.into();
+        self
+    }
+
+    /// Records all other fields as arguments of each entry. They add no scopes, however many values
+    /// they take. Off unless told, since values cost time to format and may be private.
+    pub fn with_arguments(mut self, keep: bool) -> Self {
+        self.choices.arguments = keep;
+        self
+    }
+
+    /// Makes a mark of every event, with the event's name and its message as an argument. Off
+    /// unless told.
+    pub fn with_marks(mut self, mark: bool) -> Self {
+        self.marks = mark;
+        self
+    }
+
+    /// Always nests a span under the scope that it was made in, or under its `parent:`, whatever
+    /// is current when it is entered. Off unless told.
+    pub fn with_creation_scope(mut self, always: bool) -> Self {
+        self.creation_scope = always;
+        self
+    }
+
+    /// What a span that is entered now nests under.
+    #[inline]
+    fn parent_of(&self, slot: &Slot) -> Place {
+        match keyed::current() {
+            scope if scope == ScopeId::ROOT || self.creation_scope => slot.made_in(),
+            scope => Place { scope, measure: 0 },
+        }
+    }
+
+    /// The place inside the span `parent`, or outside every scope.
+    fn inside<S>(&self, parent: Option<Id>, context: &Context<'_, S>) -> Place
+    where
+        S: Subscriber + for<'a> LookupSpan<'a>,
+    {
+        let inside = |id: Id| {
+            if let Some(scope) = keyed::scope_of(id.into_u64()) {
+                return Some(Place { scope, ..Place::current() });
+            }
+            let (made_in, site) =
+                self.spans.with(&id, context, |slot| (slot.made_in(), slot.site()))?;
+            let scope = scope::child(made_in.scope, site).unwrap_or(made_in.scope);
+            Some(Place { scope, ..made_in })
+        };
+        parent.and_then(inside).unwrap_or_default()
+    }
+}
+
+impl<S> Layer<S> for TracingLayer
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+{
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        if !ENABLED {
+            return;
+        }
+        let call_site = self.call_sites.get(attributes.metadata(), &self.choices);
+        let made_in = if attributes.is_contextual() {
+            Place::current()
+        } else {
+            // This passes over the ancestors that the layer's own filter hides.
+            let parent = context.span(id).and_then(|span| span.parent()).map(|span| span.id());
+            self.inside(parent, &context)
+        };
+        self.spans.insert(id, &context, |slot| {
+            slot.begin(made_in, !call_site.roles.is_empty());
+            slot.set_site(slot.fields().map_or(call_site.plain, |mut fields| {
+                fields.reset(call_site);
+                attributes.record(&mut *fields);
+                fields.site(call_site)
+            }));
+        });
+    }
+
+    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
+        if !ENABLED {
+            return;
+        }
+        self.spans.with(id, &context, |slot| {
+            if let Some(mut fields) = slot.fields()
+                && let Some(metadata) = context.metadata(id)
+            {
+                values.record(&mut *fields);
+                slot.set_site(fields.site(self.call_sites.get(metadata, &self.choices)));
+            }
+        });
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        if !ENABLED {
+            return;
+        }
+        let key = id.into_u64();
+        let entered = self.spans.with(id, &context, |slot| {
+            let Some(fields) = slot.fields() else {
+                keyed::open(key, self.parent_of(slot), slot.site(), None, None);
+                return;
+            };
+            let ticket = keyed::open(
+                key,
+                self.parent_of(slot),
+                slot.site(),
+                fields.step(),
+                fields.payload(),
+            );
+            if self.choices.arguments && thread::recording() {
+                fields.arguments().for_each(|(name, value)| thread::argument(ticket, name, value));
+            }
+        });
+        // A layer that was loaded into a running program meets spans whose making it missed.
+        if entered.is_none()
+            && let Some(metadata) = context.metadata(id)
+        {
+            let site = self.call_sites.get(metadata, &self.choices).plain;
+            keyed::open(key, Place::current(), site, None, None);
+        }
+    }
+
+    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
+        if ENABLED {
+            keyed::close(id.into_u64());
+        }
+    }
+
+    fn on_close(&self, id: Id, _: Context<'_, S>) {
+        if ENABLED {
+            self.spans.remove(&id);
+        }
+    }
+
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        if !(ENABLED && self.marks) {
+            return;
+        }
+        let call_site = self.call_sites.get(event.metadata(), &self.choices);
+        let mut fields = Fields::default();
+        fields.reset(call_site);
+        event.record(&mut fields);
+        let parent = match event.parent() {
+            _ if event.is_contextual() => keyed::current(),
+            // As in `tracing`'s own layers, a parent that the filter hides is none.
+            parent => self.inside(parent.cloned(), &context).scope,
+        };
+        let mark = Annotation::of(fields.site(call_site));
+        let mark = fields.payload().map_or(mark, |payload| mark.payload(&payload));
+        mark.mark_under(parent, &fields.arguments().collect::<Vec<_>>());
+    }
+}
+
+impl fmt::Debug for TracingLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TracingLayer")
+            .field("fields", &self.choices)
+            .field("marks", &self.marks)
+            .field("creation_scope", &self.creation_scope)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,127 @@
+//! What the layer keeps for each live span.
+//!
+//! The registry's extensions cost an allocation for each span and a lock for each entry. So a span
+//! takes a slot in a table, found from its ID, and uses an extension only if that slot is taken.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use kernscope_core::thread::keyed::Place;
+use kernscope_core::trace::{ScopeId, SiteId};
+use tracing_core::Subscriber;
+use tracing_core::span::Id;
+use tracing_subscriber::layer::Context;
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::fields::Fields;
+
+const SLOTS: usize = 4096;
+
+/// Whatever hands a span to another thread also publishes its slot, so these need no ordering.
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Slot {
+    /// The span's ID, or 0 in a free slot.
+    owner: AtomicU64,
+    site: AtomicU32,
+    scope: AtomicU32,
+    measure: AtomicU32,
+    has_fields: AtomicBool,
+    fields: Mutex<Fields>,
+}
+
+impl Slot {
+    #[inline]
+    pub fn begin(&self, made_in: Place, has_fields: bool) {
+        self.scope.store(made_in.scope.0, Relaxed);
+        self.measure.store(made_in.measure, Relaxed);
+        self.has_fields.store(has_fields, Relaxed);
+    }
+
+    #[inline]
+    pub fn made_in(&self) -> Place {
+        Place { scope: ScopeId(self.scope.load(Relaxed)), measure: self.measure.load(Relaxed) }
+    }
+
+    #[inline]
+    pub fn site(&self) -> SiteId {
+        SiteId(self.site.load(Relaxed))
+    }
+
+    #[inline]
+    pub fn set_site(&self, site: SiteId) {
+        self.site.store(site.0, Relaxed);
+    }
+
+    /// The span's fields, if any has a role.
+    #[inline]
+    pub fn fields(&self) -> Option<MutexGuard<'_, Fields>> {
+        let lock = || self.fields.lock().unwrap_or_else(PoisonError::into_inner);
+        self.has_fields.load(Relaxed).then(lock)
+    }
+}
+
+pub struct Spans(Box<[Slot]>);
+
+impl Default for Spans {
+    fn default() -> Self {
+        Self((0..SLOTS).map(|_| Slot::default()).collect())
+    }
+}
+
+impl Spans {
+    /// The registry's IDs have a small offset in their low bits, then a thread, then from bit 51 a
+    /// generation. Leaving that out keeps a loop on one slot. Any other scheme only costs speed.
+    #[inline]
+    fn home(&self, id: &Id) -> &Slot {
+        let id = id.into_u64();
+        let thread = id >> 38 & 0x1FFF;
+        &self.0[id.wrapping_add(thread * 1567) as usize % SLOTS]
+    }
+
+    /// Gives a new span a slot, which `fill` must overwrite.
+    #[inline]
+    pub fn insert<S>(&self, id: &Id, context: &Context<'_, S>, fill: impl FnOnce(&Slot))
+    where
+        S: Subscriber + for<'a> LookupSpan<'a>,
+    {
+        let home = self.home(id);
+        if home.owner.compare_exchange(0, id.into_u64(), Acquire, Relaxed).is_ok() {
+            fill(home);
+        } else if let Some(span) = context.span(id) {
+            let slot = Arc::new(Slot::default());
+            fill(&slot);
+            span.extensions_mut().replace(slot);
+        }
+    }
+
+    /// Runs `work` on a span's slot. A span that is older than the layer has none.
+    #[inline]
+    pub fn with<S, R>(
+        &self,
+        id: &Id,
+        context: &Context<'_, S>,
+        work: impl FnOnce(&Slot) -> R,
+    ) -> Option<R>
+    where
+        S: Subscriber + for<'a> LookupSpan<'a>,
+    {
+        let home = self.home(id);
+        let extension: Arc<Slot>;
+        Some(work(if home.owner.load(Relaxed) == id.into_u64() {
+            home
+        } else {
+            extension = context.span(id)?.extensions().get().cloned()?;
+            &extension
+        }))
+    }
+
+    #[inline]
+    pub fn remove(&self, id: &Id) {
+        let home = self.home(id);
+        if home.owner.load(Relaxed) == id.into_u64() {
+            home.owner.store(0, Release);
+        }
+    }
+}
