@@ -26,8 +26,33 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
     symbol.and_then(|symbol| symbol.demangle().ok()).map_or(name.into(), Cow::Owned)
 }
 
-/// A kernel's name without what seldom tells kernels apart: mangling, return type, parameters,
-/// namespaces, lambdas and constant template arguments. A name that isn't C++ is kept whole.
+/// Templates that libraries wrap a kernel's real work in.
+const WRAPPERS: [&str; 20] = [
+    "AUnaryFunctor",
+    "Array",
+    "BUnaryFunctor",
+    "BinaryFunctor",
+    "DSizes",
+    "GpuDevice",
+    "MakePointer",
+    "OffsetCalculator",
+    "ReduceOp",
+    "TensorAssignOp",
+    "TensorCwiseBinaryOp",
+    "TensorCwiseUnaryOp",
+    "TensorEvaluator",
+    "TensorListMetadata",
+    "TensorMap",
+    "TrivialOffsetCalculator",
+    "array",
+    "func_wrapper_t",
+    "gpu_kernel_impl",
+    "gpu_kernel_impl_nocast",
+];
+
+/// A kernel's name without what seldom tells kernels apart: `function<Functor, float>`. The
+/// mangling, return type, parameters, namespaces, constants and nesting go. A name that isn't C++
+/// is kept whole.
 pub fn short_name(name: &str) -> String {
     let demangled = demangle(name);
     let has_parameters = demangled.split_once('(').is_some_and(|(before, _)| {
@@ -36,27 +61,52 @@ pub fn short_name(name: &str) -> String {
     if !(demangled != name || name.starts_with("void ") || has_parameters) {
         return name.to_owned();
     }
-    let bare = without_groups(demangled.strip_prefix("void ").unwrap_or(&demangled));
-    let bare = bare.replace("::operator const", "").replace("::operator", "");
+    let bare = without_groups(&demangled).replace(" const", "").replace("::operator", "");
+    let mut words = without_return_type(bare.trim())
+        .split(['<', '>', ','])
+        .filter_map(|word| word.rsplit("::").map(str::trim).find(|name| !name.is_empty()));
+    let Some(function) = words.next() else { return demangled.into_owned() };
 
-    let mut short = String::new();
-    for piece in bare.split_inclusive(['<', '>', ',']) {
-        let word = piece.trim_end_matches(['<', '>', ',']);
-        let name = word.rsplit("::").map(str::trim).find(|name| !name.is_empty()).unwrap_or("");
-        let is_constant = matches!(name, "true" | "false")
-            || name.starts_with(|c: char| c.is_ascii_digit() || c == '-');
-        short += if is_constant { "" } else { name };
-        match &piece[word.len()..] {
-            "," if short.ends_with(['<', ' ']) => {}
-            "," => short += ", ",
-            ">" => {
-                short.truncate(short.trim_end_matches([',', ' ']).len());
-                short = short.strip_suffix('<').map_or_else(|| format!("{short}>"), str::to_owned);
-            }
-            other => short += other,
+    let mut arguments = Vec::new();
+    for word in words.filter(|word| word.starts_with(|c: char| c.is_alphabetic() || c == '_')) {
+        let is_dull = matches!(word, "true" | "false" | "Tensor") || WRAPPERS.contains(&word);
+        if !is_dull && !word.ends_with('*') && !arguments.contains(&word) {
+            arguments.push(word);
         }
     }
-    if short.is_empty() { demangled.into_owned() } else { short }
+    arguments.sort_by_key(|word| is_number_type(word));
+    match arguments[..] {
+        [] => function.to_owned(),
+        _ => format!("{function}<{}>", arguments.join(", ")),
+    }
+}
+
+pub(crate) fn is_number_type(name: &str) -> bool {
+    const TYPES: [&str; 12] = [
+        "BFloat16",
+        "Half",
+        "__half",
+        "__nv_bfloat16",
+        "bool",
+        "char",
+        "double",
+        "float",
+        "int",
+        "long",
+        "short",
+        "unsigned",
+    ];
+    name.split(' ').any(|word| TYPES.contains(&word))
+}
+
+/// What follows the last space that is outside angle brackets.
+fn without_return_type(text: &str) -> &str {
+    let mut depth = 0_usize;
+    let top_level_space = |c: char| {
+        depth = (depth + usize::from(c == '>')).saturating_sub(usize::from(c == '<'));
+        c == ' ' && depth == 0
+    };
+    text.rfind(top_level_space).map_or(text, |space| &text[space + 1..])
 }
 
 /// `text` less whatever is in round, curly or square brackets.
@@ -77,10 +127,10 @@ pub(crate) fn is_communication(name: &str) -> bool {
     const COLLECTIVES: [&str; 5] =
         ["allreduce", "allgather", "alltoall", "reducescatter", "collectivepermute"];
     // Template arguments name types, which say nothing of what the kernel does.
-    let demangled = demangle(name);
-    let function = demangled.split('<').next().unwrap_or_default();
-    function.split([' ', ':', '(', ')']).any(|word| {
-        let letters = word.replace(['_', '-'], "").to_ascii_lowercase();
+    let function = short_name(name).to_ascii_lowercase();
+    let words: Vec<_> = function.split('<').next().unwrap_or_default().split(['_', '-']).collect();
+    (0..words.len()).any(|first| {
+        let letters = words[first..words.len().min(first + 3)].concat();
         LIBRARIES.iter().chain(&COLLECTIVES).any(|prefix| letters.starts_with(prefix))
     })
 }
@@ -93,7 +143,12 @@ mod tests {
     fn a_short_name_keeps_the_function_and_its_functor() {
         for (name, short) in [
             ("_Z6vecAddPKfS0_Pfi", "vecAdd"),
-            ("void a::b::map<4, a::Add<float>, true>(int, a::Add<float>)", "map<Add<float>>"),
+            ("void a::b::map<4, a::Add<float>, true>(int, a::Add<float>)", "map<Add, float>"),
+            ("std::enable_if<a<b>::on, void>::type v::norm<c10::Half, 8>(int)", "norm<Half>"),
+            (
+                "void each<gpu_kernel_impl<BinaryFunctor<float, float, Mul<float> > > >()",
+                "each<Mul, float>",
+            ),
             ("void (anonymous namespace)::sum<128, 2>(float*)", "sum"),
             ("void k<a::relu(int)::{lambda()#2}::operator()() const::{lambda()#1}>()", "k<relu>"),
             ("ncclKernel_AllReduce(ncclDevComm*, unsigned long)", "ncclKernel_AllReduce"),
@@ -111,7 +166,7 @@ mod tests {
 
     #[test]
     fn collectives_are_told_from_reductions() {
-        for name in ["ncclDevKernel_Generic(ncclDevComm*)", "all-reduce.3", "all_gather"] {
+        for name in ["ncclDevKernel_Generic(ncclDevComm*)", "all-reduce.3", "multimem_all_reduce"] {
             assert!(is_communication(name), "{name}");
         }
         for name in ["small_reduce", "reduce_kernel", "void copy<ncclHalf>(int)"] {

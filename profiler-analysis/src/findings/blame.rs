@@ -1,7 +1,7 @@
 //! A second pass that finds what the host was doing at certain times.
 
 use kernscope_trace::join::{Joined, Node, Revisit};
-use kernscope_trace::{HostEvent, Record, SiteKind, StringId, ThreadId};
+use kernscope_trace::{HostEvent, Record, SiteKind, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::culprit;
@@ -23,8 +23,8 @@ pub(super) struct Inquiry<'a> {
     /// By node: time as the current scope of the thread asked about, and of any other.
     own_ns: Vec<u64>,
     others_ns: Vec<u64>,
-    /// By scope and name: time in outermost operators, on the thread asked about.
-    operators_ns: FxHashMap<(Node, &'a str), u64>,
+    /// By scope and name: time in operators less their children, on the thread asked about.
+    operators_ns: FxHashMap<(Node, &'a str), i128>,
 }
 
 impl<'a> Inquiry<'a> {
@@ -88,20 +88,21 @@ impl<'a> Inquiry<'a> {
     pub fn activity(&self, scope: Node) -> Option<(&'a str, u64)> {
         let tree = &self.joined.scopes;
         let within = |node: Node| tree.common_ancestor(node, scope) == scope;
-        let mut calls = FxHashMap::<(Node, StringId), u64>::default();
+        let (mut calls, mut operators) = (FxHashMap::default(), FxHashMap::default());
         for call in self.joined.calls() {
             let time_ns = self.own_overlap(call.thread, call.start_ns, call.end_ns());
-            if time_ns > 0 {
-                add(calls.entry((call.scope, call.api)).or_default(), time_ns);
+            if time_ns > 0 && within(call.scope) {
+                add(calls.entry(self.joined.string(call.api)).or_default(), time_ns);
             }
         }
-        let calls = calls.iter().map(|(&(node, api), &ns)| (node, self.joined.string(api), ns));
-        let operators = self.operators_ns.iter().map(|(&(node, name), &ns)| (node, name, ns));
-        let mut by_name = FxHashMap::<&str, u64>::default();
-        for (_, name, time_ns) in calls.chain(operators).filter(|entry| within(entry.0)) {
-            add(by_name.entry(name).or_default(), time_ns);
+        for (&(_, name), &time_ns) in self.operators_ns.iter().filter(|(key, _)| within(key.0)) {
+            add(operators.entry(name).or_default(), time_ns.try_into().unwrap_or(0));
         }
-        by_name.into_iter().max_by_key(|&(name, time_ns)| (time_ns, name))
+        // An operator's time holds that of its calls, and a call says more.
+        let calls = calls.into_iter().map(|(name, ns): (_, u64)| (ns.saturating_mul(2), name, ns));
+        let (_, name, time_ns) =
+            calls.chain(operators.into_iter().map(|(name, ns)| (ns, name, ns))).max()?;
+        Some((name, time_ns))
     }
 }
 
@@ -152,14 +153,17 @@ impl Revisit for Witness<'_> {
         let Record::Operator(run) = record else { return };
         let (joined, tree) = (self.joined, &self.joined.operators);
         let node = joined.operator(run.scope);
-        if tree.ancestors(node).skip(1).any(|above| tree.site(above).kind == SiteKind::Operator) {
-            return;
-        }
+        let (scope, parent) = (joined.scope(run.scope), tree.parent(node));
         let end_ns = run.start_ns.saturating_add_unsigned(run.duration_ns);
         for inquiry in &mut self.inquiries {
-            let time_ns = inquiry.own_overlap(run.thread, run.start_ns, end_ns);
-            let key = (joined.scope(run.scope), tree.name(node));
-            add(inquiry.operators_ns.entry(key).or_default(), time_ns);
+            let time_ns = i128::from(inquiry.own_overlap(run.thread, run.start_ns, end_ns));
+            if time_ns == 0 {
+                continue;
+            }
+            *inquiry.operators_ns.entry((scope, tree.name(node))).or_default() += time_ns;
+            if tree.site(parent).kind == SiteKind::Operator {
+                *inquiry.operators_ns.entry((scope, tree.name(parent))).or_default() -= time_ns;
+            }
         }
     }
 

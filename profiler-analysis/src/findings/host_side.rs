@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 use super::blame::{Inquiry, Question, Witness};
 use super::gaps::{Gap, Idleness};
 use super::slow_steps::SlowSteps;
-use super::{Evidence, Finding, LEAST_NS, Rule, culprit, place};
+use super::{Evidence, Finding, LEAST_NS, Rule, culprit, whereabouts};
 use crate::Report;
 use crate::stats::{add, length, ratio, sum};
 use crate::study::{Member, Study};
-use crate::text::format::{count, percent, plural, time};
+use crate::text::format::{count, head, percent, plural, time};
 
 /// No rule about idle time fires for less than this share of the device's span.
 const TINY_SHARE: f64 = 0.05;
@@ -88,13 +88,12 @@ fn tiny_kernels(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidence
     }
     let (scope, part_ns) = culprit(&member.joined.scopes, &tiny.idle_ns);
     let message = format!(
-        "{} kernels ran for {} in all and took {} to launch. The device idled {} between them, {} of it {}.",
+        "{} kernels ran for {} in all and took {} to launch. The device idled {} between them.{}",
         count(tiny.count),
         time(tiny.work_ns),
         time(tiny.launch_ns),
         time(cost_ns),
-        percent(part_ns, cost_ns),
-        place(&member.path(scope)),
+        whereabouts(member, scope, part_ns, cost_ns),
     );
     let remedy = "Fuse or batch these kernels, or capture them once and replay them as a graph.";
     Some(Evidence {
@@ -140,13 +139,12 @@ fn blocking_sync(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidenc
     let (scope, part_ns) = culprit(&joined.scopes, &by_scope);
     let (api, _) = by_api.into_iter().max_by_key(|&(api, cost_ns)| (cost_ns, api))?;
     let message = format!(
-        "The host blocked {} times ({}) for {}, until the device ran dry. That left it idle for {}, {} of it after waits {}.",
+        "The host blocked {} times ({}) for {}, until the device ran dry. That left it idle for {}.{}",
         count(waits),
         joined.string(api),
         time(blocked_ns),
         time(cost_ns),
-        percent(part_ns, cost_ns),
-        place(&member.path(scope)),
+        whereabouts(member, scope, part_ns, cost_ns),
     );
     let remedy = "Queue the next work before waiting, and read results back later or less often.";
     Some(Evidence { rule: Rule::BlockingSync, cost_ns, scope, window: worst.1, message, remedy })
@@ -157,21 +155,20 @@ fn idle_gap(member: &Member<'_>, idle: &Idleness<'_>, answer: &Inquiry<'_>) -> O
     let (cost_ns, (scope, part_ns)) = (waited_ns(idle), answer.culprit());
     let activity = answer.activity(scope).filter(|(_, time_ns)| *time_ns >= part_ns / 4);
     let message = format!(
-        "The device waited for the host for {} of its span, in {} of up to {}. The host spent {} of that {}{}.",
+        "The device waited for the host for {} of its span, in {} of up to {}.{}{}",
         percent(cost_ns, idle.device.span_ns),
         plural(idle.gaps.len() as u64, "gap"),
         time(longest.length()),
-        percent(part_ns, cost_ns),
-        place(&member.path(scope)),
-        activity.map_or(String::new(), |(name, ns)| format!(
-            ", and {} in {name}",
-            percent(ns, cost_ns)
-        )),
+        whereabouts(member, scope, part_ns, cost_ns),
+        activity.map_or(String::new(), |(name, time_ns)| {
+            format!(" The host spent {} of it in {}.", percent(time_ns, cost_ns), head(name, 60))
+        }),
     );
-    let remedy = if longest.length() >= LEAST_NS && longest.length() >= cost_ns / 100 {
+    let long_ns = sum(idle.gaps.iter().map(Gap::length).filter(|&length| length >= LEAST_NS));
+    let remedy = if long_ns >= cost_ns / 2 {
         "Do that host work ahead of time or on another thread, so that it overlaps the device's."
     } else {
-        "The host can't launch fast enough: launch larger kernels, or replay them as a graph."
+        "The host can't keep up: do less between launches, launch larger kernels, or use a graph."
     };
     let window = (longest.start_ns, longest.end_ns);
     Some(Evidence { rule: Rule::IdleGap, cost_ns, scope, window, message, remedy })

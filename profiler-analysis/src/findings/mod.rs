@@ -16,10 +16,11 @@ use kernscope_trace::{Source, SourceError};
 use serde::Serialize;
 
 use crate::study::{Member, Study, inclusive};
+use crate::text::format::{percent, tail};
 use crate::{Path, Report};
 
 /// Less time than this is not worth a change to the program.
-const LEAST_NS: u64 = 1_000_000;
+pub(crate) const LEAST_NS: u64 = 1_000_000;
 
 /// What a finding is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -185,10 +186,19 @@ fn culprit(tree: &ScopeTree, own: &[u64]) -> (Node, u64) {
     (node, if node == Node::ROOT { own[0] } else { totals[node.index()] })
 }
 
+/// The sentence that says where most of a cost is. Empty if the process has no scopes to name.
+fn whereabouts(member: &Member<'_>, scope: Node, part_ns: u64, cost_ns: u64) -> String {
+    match (member.nodes.len(), place(&member.path(scope))) {
+        (1, _) => String::new(),
+        (_, place) if part_ns == cost_ns => format!(" All of that is {place}."),
+        (_, place) => format!(" Of that, {} is {place}.", percent(part_ns, cost_ns)),
+    }
+}
+
 /// `in train/attention`, or `outside every scope`.
 fn place(path: &[impl AsRef<str>]) -> String {
     if path.is_empty() {
         return "outside every scope".into();
     }
-    format!("in `{}`", crate::text::format::tail(path, 60))
+    format!("in `{}`", tail(path, 60))
 }

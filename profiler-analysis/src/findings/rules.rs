@@ -3,10 +3,10 @@
 use kernscope_trace::join::{Class, JoinedOp, Node};
 use kernscope_trace::{CallKind, HostMemory, OpKind};
 
-use super::{Evidence, LEAST_NS, Rule, culprit, place};
+use super::{Evidence, LEAST_NS, Rule, culprit, place, whereabouts};
 use crate::stats::{add, length, ratio, sum};
 use crate::study::{Member, Work};
-use crate::text::format::{bytes, count, percent, plural, time};
+use crate::text::format::{bytes, kernel, percent, plural, time};
 use crate::{DeviceRow, Holder, Lag, MemoryRow, Report};
 
 /// The shares of a device's span at which the rules fire.
@@ -62,12 +62,12 @@ pub(super) fn pageable_copy(
     }
     let (scope, part_ns) = culprit(&member.joined.scopes, &by_scope);
     let message = format!(
-        "Copies through pageable memory ({}) moved {} at {:.1} GB/s. {} of their time is {}.",
-        count(copies),
+        "{} through pageable memory moved {} in {}, at {:.1} GB/s.{}",
+        plural(copies, "transfer"),
         bytes(moved),
+        time(cost_ns),
         ratio(moved, cost_ns),
-        percent(part_ns, cost_ns),
-        place(&member.path(scope)),
+        whereabouts(member, scope, part_ns, cost_ns),
     );
     Some(Evidence {
         rule: Rule::PageableCopy,
@@ -92,12 +92,11 @@ pub(super) fn exposed_communication(
     }
     let (scope, part_ns) = culprit(&member.joined.scopes, &device.exposed_ns);
     let message = format!(
-        "Compute hides only {} of {} of communication. The rest is {} of the device's span, and {} of it is {}.",
+        "Compute hides only {} of {} of communication. The rest is {} of the device's span.{}",
         percent(device.hidden_communication_ns, device.communication_ns),
         time(device.communication_ns),
         percent(cost_ns, device.span_ns),
-        percent(part_ns, cost_ns),
-        place(&member.path(scope)),
+        whereabouts(member, scope, part_ns, cost_ns),
     );
     let ops = member.device_ops(device.id).filter(|(_, group)| group.work == Work::Communication);
     Some(Evidence {
@@ -106,7 +105,7 @@ pub(super) fn exposed_communication(
         scope,
         window: longest(ops.map(|(op, _)| op))?,
         message,
-        remedy: "Overlap collectives with compute, or send less. Their time includes waiting for other ranks.",
+        remedy: "Overlap it with compute, send less, or look for a rank that is late.",
     })
 }
 
@@ -133,7 +132,7 @@ pub(super) fn straggler(member: &Member<'_>, report: &Report) -> Option<Evidence
         scope: node_at(member, &straggler.path),
         window: whole_trace(member),
         message,
-        remedy: "Compare that rank (--rank) with another: its share of the data, its host, its device.",
+        remedy: "Compare its data, host and device with another rank's (--rank).",
     })
 }
 
@@ -224,7 +223,7 @@ pub(super) fn unattributed(member: &Member<'_>, report: &Report) -> Option<Evide
         Some((share.sum_ns, &kernel.short_name))
     });
     let most = unscoped.max().map_or(String::new(), |(_, name)| {
-        format!(" The largest kernel without a scope is {}.", crate::text::format::head(name, 60))
+        format!(" The largest kernel without a scope is {}.", kernel(name, 60))
     });
     Some(Evidence {
         rule: Rule::Unattributed,

@@ -24,6 +24,8 @@ pub struct KernelRow {
     pub short_name: String,
     /// How many runs, timed or not.
     pub count: u64,
+    /// How many of them have no time.
+    pub untimed: u64,
     /// Their durations, added.
     pub sum_ns: u64,
     /// The part of `sum_ns` that ran on a CPU.
@@ -36,8 +38,10 @@ pub struct KernelRow {
     pub shapes: Vec<LaunchShape>,
     /// The scopes that it is charged to, the longest total first.
     pub scopes: Vec<ScopeShare>,
-    /// If it is an op of a program, where that was built. A fused kernel has several.
+    /// Where the ops of programs that it ran were built.
     pub built_in: Vec<BuildSite>,
+    /// The build scopes of those that were fused from several scopes.
+    pub fused_from: Vec<Path>,
 }
 
 /// One way in which a kernel was launched. Zero means unknown.
@@ -133,6 +137,7 @@ struct Kernel<'a> {
     shares: Shares,
     shapes: BTreeMap<Shape, u64>,
     built_in: BTreeSet<BuildSite>,
+    fused_from: BTreeSet<Path>,
     durations: Vec<u64>,
 }
 
@@ -146,6 +151,7 @@ impl Kernel<'_> {
             demangled: demangle(self.name).into_owned(),
             short_name: short_name(self.name),
             count: self.shares.total.ops,
+            untimed: self.shares.total.ops - self.durations.len() as u64,
             sum_ns: self.shares.total.sum_ns,
             cpu_ns: self.shares.total.cpu_ns,
             median_ns: median(&mut self.durations),
@@ -153,6 +159,7 @@ impl Kernel<'_> {
             shapes,
             scopes: self.shares.list(study),
             built_in: self.built_in.into_iter().collect(),
+            fused_from: self.fused_from.into_iter().collect(),
         }
     }
 }
@@ -173,7 +180,11 @@ pub(crate) fn rows(study: &Study<'_>) -> Vec<KernelRow> {
             let kernel = &mut kernels[index];
             kernel.shares.add(member.nodes[group.op.scope().index()], group.tally);
             *kernel.shapes.entry(shape).or_default() += group.tally.ops;
-            kernel.built_in.extend(BuildSite::all_of(member.joined, group.op));
+            let sites: Vec<_> = BuildSite::all_of(member.joined, group.op).collect();
+            if sites.iter().any(|site| site.path != sites[0].path) {
+                kernel.fused_from.extend(sites.iter().map(|site| site.path.clone()));
+            }
+            kernel.built_in.extend(sites);
         }
         by_group.push(indices);
     }

@@ -86,6 +86,20 @@ pub(crate) fn ends(text: &str, width: usize) -> String {
     first.into_iter().chain(['…']).chain(last.into_iter().rev()).collect()
 }
 
+/// A kernel's short name, cut to fit `width` columns. Its function gives way to its template
+/// arguments, which are often all that tells one kernel from another.
+pub(crate) fn kernel(name: &str, width: usize) -> String {
+    match name.split_once('<') {
+        Some((function, arguments)) if name.width() > width => {
+            let first = arguments.split([',', '>']).next().unwrap_or_default();
+            let is_telling = !crate::names::is_number_type(first);
+            let room = width.saturating_sub(if is_telling { first.width() + 2 } else { 0 });
+            head(&format!("{}<{arguments}", head(function, room.max(width * 2 / 5))), width)
+        }
+        _ => head(name, width),
+    }
+}
+
 /// A path, made printable and cut to its last names to fit `width` columns.
 pub(crate) fn tail(path: &[impl AsRef<str>], width: usize) -> String {
     let Some((last, outer)) = path.split_last() else { return String::new() };
@@ -94,7 +108,8 @@ pub(crate) fn tail(path: &[impl AsRef<str>], width: usize) -> String {
     for (left, name) in outer.iter().enumerate().rev() {
         let longer = format!("{}/{shown}", printable(name.as_ref()));
         if longer.width() + cut_mark(left).width() > width {
-            return format!("…/{}", ends(&shown, width.saturating_sub(2)));
+            let marked = format!("…/{shown}");
+            return if marked.width() <= width { marked } else { ends(&shown, width) };
         }
         shown = longer;
     }
@@ -131,6 +146,7 @@ mod tests {
     #[test]
     fn cut_names_fit_their_columns() {
         assert_eq!(head("注意力机制", 6), "注意…");
+        assert_eq!(kernel("elementwise_kernel<Gelu, float>", 16), "elementwi…<Gelu…");
         assert_eq!(ends("abcdefghij", 7), "abc…hij");
         assert_eq!(tail(&["model", "layer[3]", "mlp"], 15), "…/layer[3]/mlp");
         assert_eq!(tail(&["model", "layer[3]", "mlp"], 18), "model/layer[3]/mlp");

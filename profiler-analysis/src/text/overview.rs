@@ -78,8 +78,11 @@ fn attribution(report: &Report, lens: Lens) -> String {
 pub(super) fn steps(page: &mut Page, report: &Report) {
     for series in report.steps.iter().take(page.limit(3)) {
         let Spread { min_ns, median_ns, max_ns } = series.spread;
-        let name = tail(&series.path, 40);
-        let mut line = format!("Steps: {} of {name}, ", count(series.count));
+        let mut line = format!("Steps: {}", count(series.count));
+        if !series.path.is_empty() {
+            line += &format!(" of {}", tail(&series.path, 40));
+        }
+        line += if series.each.len() as u64 > series.count { " on each rank, " } else { ", " };
         line += &match series.each.len() {
             1 => time(median_ns),
             _ => format!("median {}, from {} to {}", time(median_ns), time(min_ns), time(max_ns)),
@@ -113,7 +116,8 @@ pub(super) fn transfers(page: &mut Page, report: &Report) {
     let rows = report.transfers.iter().filter(|row| worth_a_word(row.sum_ns)).map(|row| {
         let memory = row.host_memory.map_or(String::new(), |memory| format!(", {memory}"));
         let kind = row.kind.replace('_', " ");
-        format!("{} for {} ({kind}{memory})", time(row.sum_ns), bytes(row.bytes))
+        let size = if row.bytes > 0 { format!(" for {}", bytes(row.bytes)) } else { String::new() };
+        format!("{}{size} ({kind}{memory})", time(row.sum_ns))
     });
     let copies = some_of(rows, page.limit(2));
     if !copies.is_empty() {
@@ -220,8 +224,8 @@ pub(super) fn ranks(page: &mut Page, report: &Report) {
     varied.sort_by_key(|(range_ns, ..)| std::cmp::Reverse(*range_ns));
     for (_, scope, (side, spread, rank)) in varied.into_iter().take(page.limit(2)) {
         let line = format!(
-            "{}: {side} time from {} to {} (rank {rank}), median {}.",
-            tail(&scope.path, 36),
+            "{}: {side} {} to {} (rank {rank}), median {}.",
+            tail(&scope.path, page.options.width.saturating_sub(58).max(20)),
             time(spread.min_ns),
             time(spread.max_ns),
             time(spread.median_ns),

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use super::TextOptions;
-use super::format::{ends, head};
+use super::format::{ends, head, kernel};
 use crate::printable;
 
 pub(super) const PLAIN: Style = Style::new();
@@ -21,7 +21,7 @@ const GUTTER: &str = "  ";
 pub(super) enum Fit {
     /// To the right, never cut.
     Figure,
-    /// To the left, cut at the end.
+    /// To the left, cut at the end, or before a template's arguments.
     Name,
     /// To the left, cut in the middle.
     Ends,
@@ -107,7 +107,11 @@ impl Page {
             let cells = cells.enumerate().filter(|&(column, _)| widths[column] > 0);
             let padded = cells.map(|(column, cell)| {
                 let (fit, width) = (columns[column].1, widths[column]);
-                let cell = if fit == Fit::Ends { ends(cell, width) } else { head(cell, width) };
+                let cell = match fit {
+                    Fit::Figure => head(cell, width),
+                    Fit::Name => kernel(cell, width),
+                    Fit::Ends => ends(cell, width),
+                };
                 let padding = " ".repeat(width.saturating_sub(cell.width()));
                 if fit == Fit::Figure { padding + &cell } else { cell + &padding }
             });

@@ -1,10 +1,9 @@
 //! The kernels, the devices and the findings.
 
-use std::collections::BTreeSet;
-
-use super::format::{count, head, percent, plural, source, tail, time};
+use super::format::{count, kernel, percent, plural, source, tail, time};
 use super::page::{ALERT, BOLD, DIM, Fit, PLAIN, Page};
 use super::{Lens, some_of};
+use crate::findings::LEAST_NS;
 use crate::stats::sum;
 use crate::{DeviceRow, KernelRow, LaunchShape, Report};
 
@@ -29,25 +28,28 @@ pub(super) fn kernels(page: &mut Page, report: &Report, lens: Lens) {
     // One more row takes no more room than saying that there is one more.
     let limit = page.limit(KERNELS + usize::from(kernels.len() == KERNELS + 1));
     let (shown, rest) = kernels.split_at(limit.min(kernels.len()));
-    let scope_width = page.options.width / 5;
+    let scope_width = page.options.width.saturating_sub(64).max(32) / 2;
     let cells = |row: &&KernelRow| {
         let more = |all: usize| if all > 1 { format!(" +{}", all - 1) } else { String::new() };
-        let scope = row.scopes.first().map(|share| match &share.path[..] {
-            [] => "(none)".into(),
-            path => tail(path, scope_width.saturating_sub(more(row.scopes.len()).len())),
-        });
+        let more = more(row.scopes.len());
+        let scope = row.scopes.first().filter(|_| !report.scopes.is_empty());
+        let scope =
+            scope.map(|share| scope_name(&share.path, scope_width - more.len().min(4)) + &more);
         let main_ns = lens.main(row.sum_ns, row.cpu_ns);
+        let if_timed = |cell: String| if row.untimed < row.count { cell } else { String::new() };
         vec![
             row.short_name.clone(),
             count(row.count),
-            time(row.sum_ns),
-            time(row.median_ns),
-            time(row.p99_ns),
-            if lens.mixed && main_ns == 0 { "CPU".into() } else { percent(main_ns, lens.total_ns) },
+            if row.untimed < row.count { time(row.sum_ns) } else { "untimed".into() },
+            if_timed(time(row.median_ns)),
+            if_timed(time(row.p99_ns)),
+            if_timed(if lens.mixed && main_ns == 0 {
+                "CPU".into()
+            } else {
+                percent(main_ns, lens.total_ns)
+            }),
             row.shapes.first().map(shape).unwrap_or_default(),
-            scope
-                .filter(|_| !report.scopes.is_empty())
-                .map_or(String::new(), |s| s + &more(row.scopes.len())),
+            scope.unwrap_or_default(),
         ]
     };
     let columns = [
@@ -74,15 +76,20 @@ pub(super) fn kernels(page: &mut Page, report: &Report, lens: Lens) {
         );
     }
 
-    let fused = kernels.iter().filter_map(|row| {
-        let paths = row.built_in.iter().filter(|site| !site.path.is_empty());
-        let scopes: BTreeSet<_> = paths.map(|site| tail(&site.path, 40)).collect();
-        (scopes.len() > 1).then_some((row, scopes))
-    });
-    for (row, scopes) in fused.take(page.limit(3)) {
+    let fused: Vec<_> = kernels.iter().filter(|row| !row.fused_from.is_empty()).collect();
+    let (shown, rest) = fused.split_at(page.limit(KERNELS).min(fused.len()));
+    for row in shown {
+        let scopes = row.fused_from.iter().map(|path| scope_name(path, 40));
         let scopes = some_of(scopes, page.limit(6));
-        page.say(PLAIN, &format!("{} is fused from {scopes}.", head(&row.short_name, 40)));
+        page.say(PLAIN, &format!("{} is fused from {scopes}.", kernel(&row.short_name, 40)));
     }
+    if !rest.is_empty() {
+        page.say(DIM, &format!("… and {} (--all)", plural(rest.len() as u64, "more fused kernel")));
+    }
+}
+
+fn scope_name(path: &[String], width: usize) -> String {
+    if path.is_empty() { "(none)".into() } else { tail(path, width) }
 }
 
 pub(super) fn devices(page: &mut Page, report: &Report) {
@@ -128,8 +135,8 @@ pub(super) fn findings(page: &mut Page, report: &Report) {
             "No findings. Idle time is not judged under --scope."
         } else if !report.complete || !report.lost.is_empty() {
             "No findings in what the trace holds."
-        } else if report.totals.all.ops == 0 {
-            "No findings, and no device work to judge."
+        } else if report.devices.iter().all(|device| device.span_ns < LEAST_NS) {
+            "No findings, and too little device work to judge."
         } else {
             "No findings: this run looks healthy."
         };

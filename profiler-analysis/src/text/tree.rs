@@ -11,12 +11,16 @@ use crate::stats::{add, ratio, sum};
 use crate::{Report, ScopeRow};
 
 const ROWS: usize = 16;
+/// Many ranks need room of their own.
+const ROWS_WITH_RANKS: usize = 11;
 /// Deeper rows are indented no further, and say how deep they are.
 const DEEPEST_INDENT: usize = 12;
 /// In choosing rows, a share of host time counts for this much of a share of device time.
 const HOST_WEIGHT: f64 = 0.4;
-/// In a tree that has to be cut anyway, a row must weigh this much.
-const LEAST_WEIGHT: f64 = 0.005;
+/// A row whose device time only repeats its parent's counts for this much.
+const REPEAT_WEIGHT: f64 = 0.15;
+/// An outermost scope of this weight is listed before the lighter ones.
+const LEADING_WEIGHT: f64 = 0.3;
 
 /// One row of the tree: a scope, or the scopes that differ only in their indices.
 #[derive(Default)]
@@ -25,27 +29,39 @@ struct Line {
     depth: usize,
     children: Vec<usize>,
     row: ScopeRow,
+    /// About the share of the job that it stands for.
+    weight: f64,
+}
+
+/// What a numbered scope has in common with its siblings: `layer[*]`, or `layer_*` in a framework.
+fn family(row: &ScopeRow, name: &str) -> Option<String> {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    match &row.unindexed {
+        Some(name) => Some(format!("{name}[*]")),
+        None => (stem != name && stem.ends_with('_')).then(|| format!("{stem}*")),
+    }
 }
 
 /// The tree under a root at index 0.
-fn lines(rows: &[ScopeRow], merge_indices: bool) -> Vec<Line> {
+fn lines(rows: &[ScopeRow], merge_families: bool) -> Vec<Line> {
     let mut lines = vec![Line::default()];
     let mut by_name = FxHashMap::default();
     let mut open = vec![0];
     for row in rows {
-        let name = match (&row.unindexed, row.path.last()) {
-            (Some(name), _) if merge_indices => format!("{name}[*]"),
-            (_, name) => name.cloned().unwrap_or_default(),
-        };
+        let name = row.path.last().cloned().unwrap_or_default();
+        let key = family(row, &name).filter(|_| merge_families).unwrap_or_else(|| name.clone());
         open.truncate(row.path.len());
         let parent = open.last().copied().unwrap_or(0);
-        let index = *by_name.entry((parent, name.clone())).or_insert_with(|| {
-            let first = ScopeRow { file: row.file.clone(), line: row.line, ..ScopeRow::default() };
-            lines.push(Line { name, depth: open.len() - 1, children: Vec::new(), row: first });
+        let index = *by_name.entry((parent, key.clone())).or_insert_with(|| {
+            let row = ScopeRow { file: row.file.clone(), line: row.line, ..ScopeRow::default() };
+            lines.push(Line { name: name.clone(), depth: open.len() - 1, row, ..Line::default() });
             let index = lines.len() - 1;
             lines[parent].children.push(index);
             index
         });
+        if lines[index].name != name {
+            lines[index].name = key;
+        }
         open.push(index);
         let total = &mut lines[index].row;
         for (total, amount) in [
@@ -67,19 +83,35 @@ fn lines(rows: &[ScopeRow], merge_indices: bool) -> Vec<Line> {
     lines
 }
 
+/// Gives each line its weight, and lists the outermost scopes that weigh much before the others.
+fn weigh(lines: &mut [Line], weight: impl Fn(&ScopeRow) -> f64) {
+    // Whether all of a line's device time belongs to one scope, itself or one beneath it.
+    let mut undivided = vec![false; lines.len()];
+    for index in (1..lines.len()).rev() {
+        let device_ns = lines[index].row.device_ns;
+        let holds_all =
+            |&child: &usize| undivided[child] && lines[child].row.device_ns == device_ns;
+        let repeat = lines[index].children.iter().copied().find(holds_all);
+        undivided[index] =
+            device_ns > 0 && (repeat.is_some() || lines[index].row.device_self_ns == device_ns);
+        lines[index].weight = weight(&lines[index].row);
+        if let Some(child) = repeat {
+            lines[child].weight *= REPEAT_WEIGHT;
+        }
+    }
+    let mut outermost = std::mem::take(&mut lines[0].children);
+    outermost.sort_by_key(|&line| lines[line].weight < LEADING_WEIGHT);
+    lines[0].children = outermost;
+}
+
 /// The heaviest `limit` lines that make a tree, depth first.
-fn choose(
-    lines: &[Line],
-    limit: usize,
-    least: f64,
-    weight: impl Fn(&ScopeRow) -> f64,
-) -> Vec<&Line> {
+fn choose(lines: &[Line], limit: usize) -> Vec<&Line> {
     let mut chosen = vec![false; lines.len()];
     // Weights are not negative, so their bits order as they do.
-    let entry = |&line: &usize| (weight(&lines[line].row).to_bits(), std::cmp::Reverse(line));
+    let entry = |&line: &usize| (lines[line].weight.to_bits(), std::cmp::Reverse(line));
     let mut frontier: BinaryHeap<_> = lines[0].children.iter().map(entry).collect();
     for _ in 0..limit {
-        let Some((_, line)) = frontier.pop().filter(|top| top.0 >= least.to_bits()) else { break };
+        let Some((_, line)) = frontier.pop() else { break };
         chosen[line.0] = true;
         frontier.extend(lines[line.0].children.iter().map(entry));
     }
@@ -109,8 +141,8 @@ pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
         return page.say(DIM, "The trace has no scopes.");
     }
 
-    let limit = page.limit(ROWS);
-    let lines = lines(rows, rows.len() > limit);
+    let limit = page.limit(if report.processes.len() > 4 { ROWS_WITH_RANKS } else { ROWS });
+    let mut lines = lines(rows, rows.len() > limit);
     let host_ns = sum(rows.iter().filter(|row| row.path.len() == 1).map(|row| row.host_ns));
     let weight = |row: &ScopeRow| {
         let device = ratio(lens.main(row.device_ns, row.cpu_ns), lens.total_ns);
@@ -118,8 +150,8 @@ pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
         let apart = ratio(lens.apart(row.cpu_ns), report.totals.all.cpu_ns);
         device.max(host.max(apart) * if lens.total_ns > 0 { HOST_WEIGHT } else { 1.0 })
     };
-    let is_cut = lines.len() - 1 > limit && page.options.rows.is_none();
-    let chosen = choose(&lines, limit, if is_cut { LEAST_WEIGHT } else { 0.0 }, weight);
+    weigh(&mut lines, weight);
+    let chosen = choose(&lines, limit);
 
     let on_device = rows.iter().any(|row| row.device_ops > 0);
     let cells = |line: &&Line| cells(line, on_device.then_some(lens), host_ns);
@@ -142,6 +174,9 @@ pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
             "{} (--all)",
             plural((lines.len() - 1 - chosen.len()) as u64, "smaller row")
         ));
+    }
+    if chosen.len() == lines.len() - 1 && lines.len() - 1 < rows.len() {
+        hints.push("each numbered scope apart (--all)".into());
     }
     if has_operators && !with_operators {
         hints.push("the framework's operators (--operators)".into());
