@@ -82,7 +82,7 @@ pub fn short_name(name: &str) -> String {
 }
 
 pub(crate) fn is_number_type(name: &str) -> bool {
-    const TYPES: [&str; 12] = [
+    const TYPES: [&str; 13] = [
         "BFloat16",
         "Half",
         "__half",
@@ -91,6 +91,7 @@ pub(crate) fn is_number_type(name: &str) -> bool {
         "char",
         "double",
         "float",
+        "half",
         "int",
         "long",
         "short",

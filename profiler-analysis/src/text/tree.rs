@@ -18,7 +18,7 @@ const DEEPEST_INDENT: usize = 12;
 /// In choosing rows, a share of host time counts for this much of a share of device time.
 const HOST_WEIGHT: f64 = 0.4;
 /// A row whose device time only repeats its parent's counts for this much.
-const REPEAT_WEIGHT: f64 = 0.15;
+const REPEAT_WEIGHT: f64 = 0.08;
 /// An outermost scope of this weight is listed before the lighter ones.
 const LEADING_WEIGHT: f64 = 0.3;
 
