@@ -32,7 +32,7 @@ pub fn init() -> Profiler {
     Profiler { _session: variable("KERNSCOPE_OUT").and_then(record_to) }
 }
 
-fn variable(name: &str) -> Option<std::ffi::OsString> {
+pub(crate) fn variable(name: &str) -> Option<std::ffi::OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 

@@ -50,6 +50,9 @@ mod recording;
 #[cfg(feature = "report")]
 mod report;
 mod session;
+pub mod thread;
+#[cfg(feature = "tracing")]
+mod tracing;
 
 pub use init::{Profiler, init};
 pub use kernscope_core::measure::MeasureError;
@@ -60,6 +63,9 @@ pub use recording::{BackendStatus, Recording};
 #[cfg(feature = "report")]
 pub use report::{Report, ReportError};
 pub use session::{Session, SessionBuilder, StartError, StopError};
+
+#[cfg(feature = "tracing")]
+pub use self::tracing::{TracingLayer, layer};
 
 pub mod host {
     //! A stream that runs on the host, for programs with no device.

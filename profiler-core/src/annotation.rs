@@ -10,7 +10,7 @@ use crate::mode::Mode;
 use crate::span::MovableRange;
 use crate::table::name::{self, Name};
 use crate::table::site::{CallSite, Description, NO_SITE};
-use crate::thread::stack::{self, Ticket};
+use crate::thread::stack::{self, Guarded, Ticket};
 use crate::thread::{emit, lane};
 use crate::value::{Index, Number, Payload, RunTimeName, StepNumber};
 use crate::{ENABLED, nvtx};
@@ -63,17 +63,18 @@ impl Annotation {
     #[inline(always)]
     pub fn range(self) -> Range {
         // A thread with no lane may be about to find an NVTX tool, which wants the payload.
-        let observed = || !Mode::get().is_idle() || lane::existing().is_none();
+        let observed = || !Mode::get().is_idle() || !lane::is_taken();
         Range::new(if self.payload.is_some() && observed() {
-            stack::open(stack::current(), self.site, None, self.payload)
+            Guarded::new(stack::open(stack::current(), self.site, None, self.payload))
         } else {
-            stack::open_child(self.site)
+            Guarded::open(self.site)
         })
     }
 
     /// Opens a range that is a step.
     pub fn step(self, number: &impl StepNumber) -> Range {
-        Range::new(stack::open(stack::current(), self.site, Some(number.step()), self.payload))
+        let ticket = stack::open(stack::current(), self.site, Some(number.step()), self.payload);
+        Range::new(Guarded::new(ticket))
     }
 
     /// Marks an instant.
@@ -122,26 +123,26 @@ impl Annotation {
 #[must_use = "the range closes when this guard is dropped: bind it, as in `let _range = ...`"]
 pub struct Range {
     /// Empty under feature `off`.
-    ticket: [Ticket; ENABLED as usize],
+    range: [Guarded; ENABLED as usize],
     not_send: PhantomData<*const ()>,
 }
 
 impl Range {
     #[inline(always)]
-    const fn new(ticket: Ticket) -> Self {
-        Self { ticket: [ticket; ENABLED as usize], not_send: PhantomData }
+    const fn new(range: Guarded) -> Self {
+        Self { range: [range; ENABLED as usize], not_send: PhantomData }
     }
 
     /// What the macros give under feature `off`.
     #[doc(hidden)]
-    pub const __NONE: Self = Self::new(Ticket::NONE);
+    pub const __NONE: Self = Self::new(Guarded::new(Ticket::NONE));
 }
 
 impl Drop for Range {
     #[inline(always)]
     fn drop(&mut self) {
-        if ENABLED && let Some(&ticket) = self.ticket.first() {
-            stack::close(ticket);
+        if ENABLED && let Some(range) = self.range.first() {
+            range.close();
         }
     }
 }

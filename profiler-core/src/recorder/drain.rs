@@ -1,6 +1,7 @@
 //! Moves everything that has been reported into the output.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use kernscope_trace::file::Encoder;
@@ -27,6 +28,8 @@ pub(super) struct Drain {
     gate: Gate,
     outbox: Outbox,
     checkpoints: bool,
+    /// Those who wait for the output to be up to date.
+    flushes: Receiver<Sender<()>>,
     /// The process, until the gate opens and it is written.
     unwritten: Option<Process>,
     to: Destination,
@@ -45,7 +48,12 @@ pub(super) struct Drain {
 }
 
 impl Drain {
-    pub fn new(gate: Gate, outbox: Outbox, checkpoints: bool) -> Self {
+    pub fn new(
+        gate: Gate,
+        outbox: Outbox,
+        checkpoints: bool,
+        flushes: Receiver<Sender<()>>,
+    ) -> Self {
         let mut converter = TickConverter::new();
         // An earlier recording may have left events and counts behind as it stopped.
         lane::all().for_each(|lane| lane.queue.drain(|_| ()));
@@ -62,6 +70,7 @@ impl Drain {
             gate,
             outbox,
             checkpoints,
+            flushes,
             unwritten: Some(process::describe()),
             to,
             readers: Vec::new(),
@@ -82,8 +91,10 @@ impl Drain {
     pub fn tick(&mut self) {
         if !self.outbox.is_full() {
             let first = self.unwritten.is_some();
+            let waiting: Vec<_> = self.flushes.try_iter().collect();
             self.pass();
-            self.send(first || self.last_flush.elapsed() >= TICK / 2);
+            self.send(first || !waiting.is_empty() || self.last_flush.elapsed() >= TICK / 2);
+            waiting.into_iter().for_each(|done| self.outbox.tell_when_written(done));
         }
     }
 

@@ -11,9 +11,9 @@ mod output;
 mod schedule;
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -93,6 +93,11 @@ pub struct Summary {
     pub error: Option<io::Error>,
 }
 
+/// Keeps the calling thread, one of kernscope's own, out of every recording.
+pub fn mute_this_thread() {
+    lane::mute_this_thread();
+}
+
 /// The right to read the queues.
 struct Claim(());
 
@@ -160,6 +165,7 @@ struct Running {
     _schedule: Option<step::Subscription>,
     drain: Worker<Drain>,
     flusher: Worker<Arc<Listener>>,
+    flushes: mpsc::Sender<mpsc::Sender<()>>,
     listener: Arc<Listener>,
     stall_timeout: Duration,
     _claim: Claim,
@@ -193,8 +199,9 @@ impl Recorder {
             queue::push(Record::Backend(registered.port.id(), registered.describe()));
         }
         let gate = Gate::new();
-        let drain =
-            Drain::new(gate.clone(), Outbox::spawn(output, budget / 4)?, options.checkpoints);
+        let (flushes, asked) = mpsc::channel();
+        let outbox = Outbox::spawn(output, budget / 4)?;
+        let drain = Drain::new(gate.clone(), outbox, options.checkpoints, asked);
         let drain = Worker::spawn("kernscope-drain", drain, Drain::tick)?;
         pool::set_reader(drain.thread.as_ref().map(|thread| thread.thread().clone()));
         let flusher =
@@ -208,8 +215,15 @@ impl Recorder {
             Begin::Steps(schedule) => Some(schedule.drive(gate.clone())),
         };
         let stall_timeout = options.stall_timeout;
-        let running =
-            Running { _schedule: schedule, drain, flusher, listener, stall_timeout, _claim: claim };
+        let running = Running {
+            _schedule: schedule,
+            drain,
+            flusher,
+            flushes,
+            listener,
+            stall_timeout,
+            _claim: claim,
+        };
         Ok(Self { gate, running: Some(running) })
     }
 
@@ -218,13 +232,32 @@ impl Recorder {
         &self.gate
     }
 
+    /// Brings the output up to date with everything that has happened and every operation that has
+    /// finished, and says whether that took less than `timeout`. It never synchronises a device.
+    pub fn flush(&self, timeout: Duration) -> bool {
+        let Some(running) = self.running.as_ref().filter(|_| !os::is_forked_child()) else {
+            return false;
+        };
+        running.listener.flush();
+        let (done, wait) = mpsc::channel();
+        _ = running.flushes.send(done);
+        running.drain.thread.iter().for_each(|thread| thread.thread().unpark());
+        wait.recv_timeout(timeout).is_ok()
+    }
+
+    /// Ends the recording, and gives its launches up to `patience` to finish by themselves. It
+    /// never synchronises a device.
+    pub fn stop_unsynchronized(mut self, patience: Duration) -> Summary {
+        self.finish(Some((await_operations, patience)))
+    }
+
     /// Ends the recording, waits up to `device_timeout` for what was launched, and finishes the
     /// output. With `None` it never synchronises a device.
     pub fn stop(mut self, device_timeout: Option<Duration>) -> Summary {
-        self.finish(device_timeout)
+        self.finish(device_timeout.map(|timeout| (wait_for_devices as Wait, timeout)))
     }
 
-    fn finish(&mut self, device_timeout: Option<Duration>) -> Summary {
+    fn finish(&mut self, wait: Option<(Wait, Duration)>) -> Summary {
         let Some(mut running) = self.running.take() else { return Summary::default() };
         if os::is_forked_child() {
             // The threads and the output are the parent's.
@@ -239,8 +272,8 @@ impl Recorder {
         drain.write_all();
         running.flusher.stop();
         let Running { listener, stall_timeout, .. } = running;
-        if let Some(timeout) = device_timeout {
-            wait_for_devices(&listener, &mut drain, clock::deadline(timeout));
+        if let Some((wait, timeout)) = wait {
+            wait(&listener, &mut drain, clock::deadline(timeout));
         }
         listener.flush();
         let backends = listener.backends().iter().map(|registered| registered.describe()).collect();
@@ -249,6 +282,9 @@ impl Recorder {
         Summary { backends, ..drain.finish(stall_timeout) }
     }
 }
+
+/// A way to wait for what was launched, until a deadline.
+type Wait = fn(&Listener, &mut Drain, Instant);
 
 fn wait_for_devices(listener: &Listener, drain: &mut Drain, deadline: Instant) {
     let in_time = thread::scope(|scope| {
@@ -270,6 +306,13 @@ fn wait_for_devices(listener: &Listener, drain: &mut Drain, deadline: Instant) {
         }
         waiting.join().unwrap_or(false)
     });
+    await_operations(listener, drain, deadline);
+    if !in_time {
+        note_busy_device();
+    }
+}
+
+fn await_operations(listener: &Listener, drain: &mut Drain, deadline: Instant) {
     loop {
         listener.flush();
         drain.tick();
@@ -278,11 +321,15 @@ fn wait_for_devices(listener: &Listener, drain: &mut Drain, deadline: Instant) {
         }
         thread::sleep(Duration::from_millis(1));
     }
-    if !in_time || drain.expects_more() {
-        let note =
-            "The device was still busy when the time to stop ran out, so its last work is missing.";
-        queue::push(Record::Note(note.into()));
+    if drain.expects_more() {
+        note_busy_device();
     }
+}
+
+fn note_busy_device() {
+    let note =
+        "The device was still busy when the time to stop ran out, so its last work is missing.";
+    queue::push(Record::Note(note.into()));
 }
 
 impl Drop for Recorder {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -10,6 +11,8 @@ use kernscope_trace::file::{self, Chunk};
 
 use crate::lock::lock;
 use crate::thread::lane;
+
+const BEGIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Where a recording goes. Its methods run on a thread of their own, so they may block.
 pub trait Output: Send + 'static {
@@ -53,10 +56,21 @@ struct State {
     bytes: usize,
     /// Records given to the outbox that the output has not taken.
     unwritten: u64,
+    chunks_sent: u64,
     chunks_written: u64,
+    /// Whom to tell when that many chunks are written.
+    waiting: Vec<(u64, Sender<()>)>,
+    begun: bool,
     closed: bool,
     done: bool,
     error: Option<io::Error>,
+}
+
+impl State {
+    fn tell_waiting(&mut self) {
+        let due = self.waiting.extract_if(.., |(count, _)| *count <= self.chunks_written);
+        due.for_each(|(_, done)| _ = done.send(()));
+    }
 }
 
 impl Outbox {
@@ -71,6 +85,9 @@ impl Outbox {
             state.chunks.clear();
             theirs.changed.notify_all();
         })?;
+        // With its header, the file is a trace from the moment that the session starts.
+        let starting = |state: &mut State| !state.begun && !state.done;
+        drop(shared.changed.wait_timeout_while(lock(&shared.state), BEGIN_TIMEOUT, starting));
         Ok(Self { shared, capacity })
     }
 
@@ -84,8 +101,18 @@ impl Outbox {
         state.unwritten += u64::from(chunk.records);
         if !state.done {
             state.bytes += chunk.bytes.len();
+            state.chunks_sent += 1;
             state.chunks.push_back(chunk);
             self.shared.changed.notify_all();
+        }
+    }
+
+    /// Tells `done` when the output has taken everything sent so far.
+    pub fn tell_when_written(&self, done: Sender<()>) {
+        let state = &mut *lock(&self.shared.state);
+        if !state.done {
+            state.waiting.push((state.chunks_sent, done));
+            state.tell_waiting();
         }
     }
 
@@ -121,6 +148,8 @@ impl Drop for Outbox {
 impl Shared {
     fn write(&self, mut output: Box<dyn Output>) -> io::Result<()> {
         output.begin()?;
+        lock(&self.state).begun = true;
+        self.changed.notify_all();
         loop {
             let idle = |state: &mut State| state.chunks.is_empty() && !state.closed;
             let waited = self.changed.wait_while(lock(&self.state), idle);
@@ -134,6 +163,7 @@ impl Shared {
             state.bytes -= bytes;
             state.unwritten -= u64::from(records);
             state.chunks_written += 1;
+            state.tell_waiting();
             self.changed.notify_all();
         }
     }

@@ -18,7 +18,7 @@ const MAX_DYNAMIC_SCOPES: u32 = MAX_SCOPES as u32 / 2;
 /// The most names in a path, and the most ranges open on a thread.
 pub const MAX_DEPTH: u8 = u8::MAX;
 
-/// Each word is `key << SCOPE_BITS | scope`.
+/// Each word is the [`Cursor`] of a scope, above that of its parent.
 static SLOTS: Slots<{ 2 * MAX_SCOPES }> = Slots::new();
 /// Each word is `key << 9 | dynamic << 8 | depth`. The root's is 0.
 static NODES: [AtomicU64; MAX_SCOPES] = [const { AtomicU64::new(0) }; MAX_SCOPES];
@@ -34,15 +34,49 @@ pub enum Overflow {
     TableFull,
 }
 
-/// Never 0, as no site is.
-#[inline(always)]
+/// A scope in the form that the table stores, so that stepping to a child is a load and a compare.
+///
+/// A word that is at the start of its search needs no site, since its place and its parent imply it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Cursor(pub u32);
+
+/// Tells the root from an empty slot.
+const PRESENT: u32 = 1 << 30;
+/// On a stored parent: [`Cursor::child`] must not take this word.
+const DETOUR: u32 = 1 << 29;
+/// [`Cursor::child`] goes no deeper than this.
+pub(crate) const QUICK_DEPTH: u8 = 128;
+
+impl Cursor {
+    #[inline(always)]
+    pub const fn of(scope: ScopeId) -> Self {
+        Self(scope.0 | PRESENT)
+    }
+
+    /// A cursor that equals no stored one, and so has no children.
+    pub const fn stuck(scope: ScopeId) -> Self {
+        Self(scope.0 | 1 << 28)
+    }
+
+    #[inline(always)]
+    pub fn scope(self) -> ScopeId {
+        ScopeId(self.0 % MAX_SCOPES as u32)
+    }
+
+    /// [`child`], where one load finds it.
+    #[inline(always)]
+    pub fn child(self, site: SiteId) -> Option<Self> {
+        let word = SLOTS.first(self.0, site.0);
+        (word as u32 == self.0).then_some(Self((word >> 32) as u32))
+    }
+}
+
 fn key(parent: ScopeId, site: SiteId) -> u64 {
     u64::from(parent.0) << SITE_BITS | u64::from(site.0)
 }
 
-#[inline(always)]
 fn id_in(word: u64) -> ScopeId {
-    ScopeId(word as u32 % MAX_SCOPES as u32)
+    Cursor((word >> 32) as u32).scope()
 }
 
 fn node(scope: ScopeId) -> u64 {
@@ -68,13 +102,6 @@ pub fn site(scope: ScopeId) -> SiteId {
     SiteId((node(scope) >> 9) as u32 % (1 << SITE_BITS))
 }
 
-/// [`child`], where one load finds it.
-#[inline(always)]
-pub(crate) fn known_child(parent: ScopeId, site: SiteId) -> Option<ScopeId> {
-    let word = SLOTS.first(parent.0, site.0);
-    (word >> SCOPE_BITS == key(parent, site)).then(|| id_in(word))
-}
-
 /// The scope of `site` under `parent`. When indices and run-time names have had their share of
 /// the table, it is the same path with `*` in their places.
 pub fn child(parent: ScopeId, site: SiteId) -> Result<ScopeId, Overflow> {
@@ -85,7 +112,7 @@ pub fn child(parent: ScopeId, site: SiteId) -> Result<ScopeId, Overflow> {
 }
 
 fn exact_child(parent: ScopeId, site: SiteId) -> Option<ScopeId> {
-    let key = key(parent, site);
+    let (key, from) = (key(parent, site), Cursor::of(parent));
     let make = || {
         let dynamic = is_dynamic(parent) || site::is_dynamic(site);
         (site != NO_SITE).then_some(())?;
@@ -95,9 +122,11 @@ fn exact_child(parent: ScopeId, site: SiteId) -> Option<ScopeId> {
         let id = take_one(&LAST_ID, MAX_SCOPES as u32 - 1)?;
         let node = key << 9 | u64::from(dynamic) << 8 | u64::from(depth(parent) + 1);
         NODES[id as usize].store(node, Release);
-        Some(key << SCOPE_BITS | u64::from(id))
+        let detour = if depth(parent) < QUICK_DEPTH { 0 } else { DETOUR };
+        Some(u64::from(Cursor::of(ScopeId(id)).0) << 32 | u64::from(from.0 | detour))
     };
-    SLOTS.find_or_add(parent.0, site.0, |word| word >> SCOPE_BITS == key, make).map(id_in)
+    let matches = |word| node(id_in(word)) >> 9 == key;
+    SLOTS.find_or_add(from.0, site.0, DETOUR.into(), matches, make).map(id_in)
 }
 
 /// Counts one more, up to `limit`, and returns the new count.

@@ -154,7 +154,13 @@ fn add_variant(base: SiteId, variation: Variation, value: u64) -> SiteId {
         }
         add_entry(call_site, group, value).map(u64::from)
     };
-    match VARIANT_SLOTS.find_or_add(group, member(value), |id| is_variant(id, group, value), make) {
+    match VARIANT_SLOTS.find_or_add(
+        group,
+        member(value),
+        0,
+        |id| is_variant(id, group, value),
+        make,
+    ) {
         Some(id) => SiteId(id as u32),
         None if star => NO_SITE,
         None => star_variant(base, variation as u32),

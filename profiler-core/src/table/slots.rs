@@ -26,11 +26,13 @@ impl<const N: usize> Slots<N> {
         self.0[Self::home(group, member)].load(Acquire)
     }
 
-    /// The word that `matches`, or else the one that `make` gives, which is then added.
+    /// The word that `matches`, or else the one that `make` gives, which is then added. It gets the
+    /// bits `displaced` unless it is the [`first`](Slots::first).
     pub fn find_or_add(
         &self,
         group: u32,
         member: u32,
+        displaced: u64,
         matches: impl Fn(u64) -> bool,
         make: impl FnOnce() -> Option<u64>,
     ) -> Option<u64> {
@@ -39,13 +41,14 @@ impl<const N: usize> Slots<N> {
         let mut at = Self::home(group, member);
         // An odd step visits every slot, and a long one leaves a taken row at once.
         let step = (group ^ member).wrapping_mul(0x85EB_CA6B) as usize >> 8 | 1025;
-        for _ in 0..N {
+        for probe in 0..N {
             let mut word = self.0[at].load(Acquire);
             if word == 0 {
                 let new = made.or_else(|| make.take()?())?;
                 made = Some(new);
+                let new = if probe == 0 { new } else { new | displaced };
                 match self.0[at].compare_exchange(0, new, AcqRel, Acquire) {
-                    Ok(_) => return made,
+                    Ok(_) => return Some(new),
                     Err(winner) => word = winner,
                 }
             }

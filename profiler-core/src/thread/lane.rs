@@ -2,23 +2,33 @@
 //!
 //! Lanes are never freed. A thread takes one at its first annotation and leaves it to another when
 //! it exits, so memory follows the threads alive at once, and not those ever started.
+//!
+//! While nothing listens, a plain range writes no frame. It only moves the lane's cursor to a child,
+//! and the frames between the innermost written one and the cursor are implied by the scope table.
+//! [`existing`] and [`with`] write them out, so only the fast path need know of this.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 use std::{iter, ptr};
 
+use kernscope_trace::ScopeId;
+
 use super::frame::{self, Frame};
 use crate::buffer::queue::Queue;
 use crate::os::{self, StaticRef};
-use crate::table::scope::MAX_DEPTH;
+use crate::table::scope::{self, Cursor, MAX_DEPTH, QUICK_DEPTH};
 
 const FRAMES: usize = MAX_DEPTH as usize + 1;
 
 /// Only the owning thread writes to a lane, but for `taken`, `next` and the queue's tail.
 #[repr(C)]
 pub(crate) struct Lane {
-    /// The index of the innermost frame. Frame 0 is the root.
+    /// The current scope.
+    cursor: AtomicU32,
+    /// What `cursor` is when no frame is implied.
+    floor: AtomicU32,
+    /// The index of the innermost written frame. Frame 0 is the root.
     depth: AtomicU8,
     taken: AtomicBool,
     /// Whether the open API call's begin is in the queue.
@@ -38,16 +48,18 @@ pub(crate) struct Lane {
 /// A thread's serial number, its OS ID, and 16 bytes of name.
 pub(crate) type Identity = [u64; 4];
 
-/// The lane of a thread that has none. Its stack is full of flagged roots, so that every fast path
-/// fails without a check of its own, and nothing is ever written to it.
+/// The lane of a thread that has none. Every fast path fails on it without a check of its own, so
+/// nothing is ever written to it.
 static NO_LANE: Lane = Lane {
-    depth: AtomicU8::new(MAX_DEPTH),
+    cursor: AtomicU32::new(Cursor::stuck(ScopeId::ROOT).0),
+    floor: AtomicU32::new(Cursor::stuck(ScopeId::ROOT).0),
+    depth: AtomicU8::new(0),
     taken: AtomicBool::new(true),
     in_call: AtomicBool::new(false),
     epoch: AtomicU32::new(0),
     high_ticks: AtomicU64::new(0),
     queue: Queue::new(),
-    frames: [const { AtomicU32::new(frame::TIDY) }; FRAMES],
+    frames: [const { AtomicU32::new(0) }; FRAMES],
     values: [const { AtomicU64::new(0) }; FRAMES],
     identity: [const { AtomicU64::new(0) }; 4],
     next: StaticRef::none(),
@@ -85,10 +97,20 @@ pub(crate) fn peek() -> &'static Lane {
     LANE.get()
 }
 
-/// The calling thread's lane, if it has one.
+/// Whether the calling thread has a lane.
+#[inline(always)]
+pub(crate) fn is_taken() -> bool {
+    !ptr::eq(peek(), &NO_LANE)
+}
+
+/// The calling thread's lane with all its frames written, if it has one.
 #[inline(always)]
 pub(crate) fn existing() -> Option<&'static Lane> {
-    Some(peek()).filter(|lane| !ptr::eq(*lane, &NO_LANE))
+    is_taken().then(|| {
+        let lane = peek();
+        lane.write_implied_frames();
+        lane
+    })
 }
 
 /// Runs `work` on the calling thread's lane, which it takes first if need be.
@@ -123,7 +145,7 @@ fn take() -> Option<&'static Lane> {
         field.store(value, Relaxed);
     }
     lane.epoch.store(0, Relaxed);
-    lane.set_frame(0, Frame(frame::TIDY));
+    lane.set_depth(0);
     LANE.set(lane);
     Some(lane)
 }
@@ -176,9 +198,55 @@ impl Lane {
         self.depth.load(Acquire)
     }
 
+    /// Makes the frame at `depth`, which must be written, the innermost.
     #[inline(always)]
     pub fn set_depth(&self, depth: u8) {
+        let scope = self.frame(depth).scope();
+        // There must be room to write out as many frames as a cursor can imply.
+        let cursor =
+            if depth <= MAX_DEPTH - QUICK_DEPTH { Cursor::of(scope) } else { Cursor::stuck(scope) };
+        self.floor.store(cursor.0, Relaxed);
+        self.set_cursor(cursor);
         self.depth.store(depth, Release);
+    }
+
+    #[inline(always)]
+    pub fn cursor(&self) -> Cursor {
+        Cursor(self.cursor.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn set_cursor(&self, cursor: Cursor) {
+        self.cursor.store(cursor.0, Relaxed);
+    }
+
+    /// Whether `cursor` is the innermost range, and has no frame.
+    #[inline(always)]
+    pub fn is_implied(&self, cursor: Cursor) -> bool {
+        self.cursor() == cursor && self.floor.load(Relaxed) != cursor.0
+    }
+
+    fn implied_frames(&self) -> impl Iterator<Item = Frame> + use<> {
+        scope::descent(self.top().scope(), self.cursor().scope()).map(|scope| Frame(scope.0))
+    }
+
+    #[inline(always)]
+    pub fn write_implied_frames(&self) {
+        #[inline(never)]
+        fn write(lane: &Lane) {
+            lane.implied_frames().for_each(|frame| lane.push(frame));
+        }
+        if self.is_implied(self.cursor()) {
+            write(self);
+        }
+    }
+
+    /// Adds a frame that there is room for.
+    #[inline(always)]
+    pub fn push(&self, frame: Frame) {
+        let depth = self.depth().saturating_add(1);
+        self.set_frame(depth, frame);
+        self.set_depth(depth);
     }
 
     #[inline(always)]
@@ -208,7 +276,7 @@ impl Lane {
         self.values[usize::from(at)].store(value, Relaxed);
     }
 
-    /// The open frames and their values, outermost first.
+    /// The written frames and their values, outermost first.
     pub fn open_frames(&self) -> impl Iterator<Item = (Frame, u64)> {
         (1..=self.depth()).map(|at| (self.frame(at), self.value(at)))
     }
@@ -228,7 +296,8 @@ impl Lane {
     /// Another thread's view of the stack, unless it is empty or its thread has joined `epoch`. A
     /// thread that changes it meanwhile is about to join, and then states its stack itself.
     pub fn snapshot_if_quiet(&self, epoch: u32) -> Option<Snapshot> {
-        let frames: Vec<_> = self.open_frames().collect();
+        let implied = self.implied_frames().map(|frame| (frame, 0));
+        let frames: Vec<_> = self.open_frames().chain(implied).collect();
         let quiet = !frames.is_empty() && self.epoch.load(Acquire) != epoch;
         quiet.then(|| Snapshot { identity: self.identity(), frames })
     }

@@ -9,7 +9,7 @@ use crate::buffer::loss::Loss;
 use crate::buffer::word;
 use crate::mode::Mode;
 use crate::table::name::{self, Name};
-use crate::table::scope::{self, MAX_DEPTH, Overflow};
+use crate::table::scope::{self, Cursor, MAX_SCOPES, Overflow};
 use crate::value::Number;
 use crate::{nvtx, step};
 
@@ -19,7 +19,7 @@ pub struct Ticket(u32);
 
 impl Ticket {
     /// The ticket of a range that could not be opened. Closing it does nothing.
-    pub const NONE: Self = Self(u32::MAX);
+    pub const NONE: Self = Self(MAX_SCOPES as u32);
 }
 
 /// A range to open.
@@ -37,7 +37,7 @@ pub(crate) struct Opening {
 /// The calling thread's current scope.
 #[inline(always)]
 pub fn current() -> ScopeId {
-    lane::peek().top().scope()
+    lane::peek().cursor().scope()
 }
 
 /// Whether events are being recorded, so that arguments are worth preparing.
@@ -46,23 +46,45 @@ pub fn recording() -> bool {
     Mode::get().recording()
 }
 
-/// Opens a range of `site` under the current scope.
-#[inline(always)]
-pub(crate) fn open_child(site: SiteId) -> Ticket {
-    let lane = lane::peek();
-    let depth = lane.depth();
-    if depth < MAX_DEPTH
-        && let Some(scope) = scope::known_child(lane.frame(depth).scope(), site)
-    {
+/// A range that a guard closes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Guarded {
+    /// The range's cursor if it has no frame, and otherwise its ticket, which equals no cursor.
+    inside: Cursor,
+    outside: Cursor,
+}
+
+impl Guarded {
+    #[inline(always)]
+    pub const fn new(ticket: Ticket) -> Self {
+        Self { inside: Cursor(ticket.0), outside: Cursor(0) }
+    }
+
+    /// Opens a range of `site` under the current scope.
+    #[inline(always)]
+    pub fn open(site: SiteId) -> Self {
+        let lane = lane::peek();
+        let outside = lane.cursor();
+        let Some(inside) = outside.child(site) else { return Self::new(open_new_child(site)) };
         let mode = Mode::get();
         if !mode.is_idle() {
-            return open_observed(lane, scope, mode);
+            std::hint::cold_path();
+            return Self::new(open_observed(lane, inside.scope(), mode));
         }
-        lane.set_frame(depth + 1, Frame(scope.0));
-        lane.set_depth(depth + 1);
-        return Ticket(scope.0);
+        lane.set_cursor(inside);
+        Self { inside, outside }
     }
-    open_new_child(site)
+
+    #[inline(always)]
+    pub fn close(self) {
+        let lane = lane::peek();
+        if lane.is_implied(self.inside) && Mode::get().is_idle() {
+            lane.set_cursor(self.outside);
+        } else {
+            std::hint::cold_path();
+            close(Ticket(self.inside.0 % (2 * MAX_SCOPES as u32)));
+        }
+    }
 }
 
 #[cold]
@@ -76,17 +98,19 @@ fn open_observed(lane: &'static Lane, scope: ScopeId, mode: Mode) -> Ticket {
     if mode.nvtx() {
         return push(Opening { scope, ..Opening::default() });
     }
+    lane.write_implied_frames();
     let recorded = emit::event(lane, mode.epoch(), word::BEGIN_CALL, scope.0, []);
-    let depth = lane.depth().saturating_add(1);
-    lane.set_frame(depth, Frame(scope.0 | if recorded { frame::RECORDED } else { 0 }));
-    lane.set_depth(depth);
+    lane.push(Frame(scope.0 | if recorded { frame::RECORDED } else { 0 }));
     Ticket(scope.0)
 }
 
 /// The scope of `site` under `parent`. A failure is counted.
 #[inline]
 pub(crate) fn child_or_count(parent: ScopeId, site: SiteId) -> Option<ScopeId> {
-    scope::known_child(parent, site).or_else(|| scope::child(parent, site).map_err(count).ok())
+    Cursor::of(parent)
+        .child(site)
+        .map(Cursor::scope)
+        .or_else(|| scope::child(parent, site).map_err(count).ok())
 }
 
 fn count(overflow: Overflow) {
@@ -158,21 +182,11 @@ pub fn argument(ticket: Ticket, key: Name, value: Value<'_>) {
 }
 
 /// Closes a range. One that has others open inside it stays open until they close.
-#[inline(always)]
-pub fn close(ticket: Ticket) {
-    let lane = lane::peek();
-    let depth = lane.depth();
-    if lane.frame(depth).0 == ticket.0 && Mode::get().is_idle() {
-        lane.set_depth(depth.wrapping_sub(1));
-    } else {
-        close_observed(lane, ticket);
-    }
-}
-
-/// The plain case of [`close_any`], kept apart because it is the one that hot loops record.
 #[inline(never)]
-fn close_observed(lane: &Lane, ticket: Ticket) {
+pub fn close(ticket: Ticket) {
+    let Some(lane) = lane::existing() else { return };
     let (depth, mode) = (lane.depth(), Mode::get());
+    // The plain case comes first, because it is the one that hot loops record.
     if lane.frame(depth).0 == ticket.0 | frame::RECORDED
         && !mode.nvtx()
         && mode.recording()
@@ -181,13 +195,12 @@ fn close_observed(lane: &Lane, ticket: Ticket) {
         emit::timed(lane, word::END, 0, []);
         lane.set_depth(depth.wrapping_sub(1));
     } else if ticket != Ticket::NONE {
-        close_any(ticket);
+        close_any(lane, ticket);
     }
 }
 
 #[inline(never)]
-fn close_any(ticket: Ticket) {
-    let Some(lane) = lane::existing() else { return };
+fn close_any(lane: &Lane, ticket: Ticket) {
     let is_ours = |&at: &u8| {
         lane.frame(at).scope().0 == ticket.0 && !lane.frame(at).has(frame::DROPPED | frame::KEYED)
     };
