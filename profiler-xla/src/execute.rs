@@ -1,0 +1,175 @@
+//! The hook of `PJRT_LoadedExecutable_Execute`: a launch now, and an operation on each device later.
+
+#![allow(unsafe_code, reason = "FFI")]
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::{Arc, LazyLock};
+
+use kernscope_core::backend::raw;
+use kernscope_core::program::foreign;
+use kernscope_core::table::name;
+use kernscope_core::{Name, clock};
+use kernscope_trace::{CallKind, Outcome};
+
+use crate::executable::{Device, Executable};
+use crate::hooks::{self, Hook};
+use crate::marker::Listener;
+use crate::plugin::Instrumented;
+use crate::sys::{self, Execute, ExecuteOptions, Function, Handle};
+use crate::timeline::Execution;
+
+static API: LazyLock<Name> = LazyLock::new(|| name::reserved(Execute::NAME));
+
+impl Hook for Execute {
+    unsafe fn around(
+        plugin: &'static Instrumented,
+        args: *mut Self,
+        forward: impl FnOnce() -> Handle,
+    ) -> Handle {
+        // SAFETY: the trait's contract.
+        let original = unsafe { *args };
+        let listening = plugin.port.is_listening();
+        if original.loaded.is_null() || !(listening || plugin.is_cuda()) {
+            let _range = hooks::range(&hooks::EXECUTE);
+            return forward();
+        }
+        // SAFETY: the executable is alive during its call.
+        let executable = unsafe { plugin.executable(original.loaded) };
+        let forward = || {
+            let _calling = plugin.is_cuda().then(|| executable.callers.enter());
+            let _range = hooks::range(&hooks::EXECUTE);
+            forward()
+        };
+        // SAFETY: the trait's contract.
+        if listening { unsafe { record(plugin, &executable, args, forward) } } else { forward() }
+    }
+}
+
+unsafe fn record(
+    plugin: &'static Instrumented,
+    executable: &Arc<Executable>,
+    args: *mut Execute,
+    forward: impl FnOnce() -> Handle,
+) -> Handle {
+    // The call is over before the plugin's begins, because CUDA calls are made in there and calls
+    // never nest. It is outside the range, so that operations get the caller's own scope.
+    let correlation = plugin.port.new_correlation();
+    raw::begin_call(plugin.port, CallKind::Program, *API, correlation);
+    raw::end_call(Outcome::Done);
+
+    // SAFETY: the arguments are this thread's until it returns, and what is changed in them is put
+    // back. The plugin fills in an event for each device, unless it fails.
+    unsafe {
+        let original = *args;
+        let mut own_events = Vec::new();
+        if original.complete_events.is_null() {
+            own_events = vec![ptr::null_mut(); original.num_devices];
+            (*args).complete_events = own_events.as_mut_ptr();
+        }
+        let (markers, mut options) = listen_for_markers(executable, &original).unzip();
+        if let Some(options) = &mut options {
+            (*args).options = options.as_mut_ptr().cast();
+        }
+        let submitted_ns = clock::now_ns();
+        let error = forward();
+        let events = sys::items((*args).complete_events, original.num_devices);
+        ((*args).complete_events, (*args).options) = (original.complete_events, original.options);
+        if !error.is_null() {
+            return error;
+        }
+
+        for (index, &event) in events.iter().enumerate() {
+            let execution = Execution {
+                correlation,
+                executable: Arc::clone(executable),
+                device: device_at(plugin, executable, original.execute_device, index),
+                alone: events.len() == 1,
+                submitted_ns,
+                markers: markers.clone(),
+                timed_by_cupti: plugin.is_cuda() && foreign::cupti_running(),
+            };
+            let own_event = own_events.get(index).copied();
+            Waiting { plugin, execution, own_event }.until_ready(event);
+        }
+        error
+    }
+}
+
+/// A listener, and a copy of the caller's options that has its launch ID.
+unsafe fn listen_for_markers(
+    executable: &Executable,
+    args: &Execute,
+) -> Option<(Arc<Listener>, Vec<usize>)> {
+    executable.module.has_markers.then_some(())?;
+    // SAFETY: the options are `struct_size` bytes, and the copy has room for them.
+    unsafe {
+        let ExecuteOptions { struct_size, launch_id, .. } = sys::read_args(args.options)?;
+        // Calls that each start one device's share of a launch must agree on its ID.
+        let shared = !args.execute_device.is_null() && executable.devices.len() > 1;
+        let listener = Listener::new((launch_id != 0 || shared).then_some(launch_id));
+        let mut options = vec![0_usize; struct_size.div_ceil(size_of::<usize>())];
+        args.options.cast::<u8>().copy_to_nonoverlapping(options.as_mut_ptr().cast(), struct_size);
+        (*options.as_mut_ptr().cast::<ExecuteOptions>()).launch_id = listener.launch_id();
+        Some((listener, options))
+    }
+}
+
+unsafe fn device_at(
+    plugin: &Instrumented,
+    executable: &Executable,
+    chosen: Handle,
+    index: usize,
+) -> Device {
+    if chosen.is_null() {
+        let unknown = || plugin.declare_device(index as u32, String::new(), index as i32);
+        executable.devices.get(index).copied().unwrap_or_else(unknown)
+    } else {
+        // SAFETY: the plugin has just accepted the device.
+        unsafe { plugin.device(chosen) }
+    }
+}
+
+/// An execution whose event is not ready yet.
+struct Waiting {
+    plugin: &'static Instrumented,
+    execution: Execution,
+    /// The event, if the caller asked for none and so will not destroy it.
+    own_event: Option<Handle>,
+}
+
+impl Waiting {
+    unsafe fn until_ready(self, event: Handle) {
+        let plugin = self.plugin;
+        plugin.timeline.submit(&self.execution);
+        let waiting = Box::into_raw(Box::new(self));
+        let (callback, user_arg) = (Some(on_ready as sys::OnReady), waiting.cast());
+        let args = sys::EventOnReady { event, callback, user_arg, ..Function::new() };
+        // SAFETY: the event is alive. The callback owns `waiting`, unless it was not registered.
+        unsafe {
+            if event.is_null() || plugin.table.call(args).is_err() {
+                Box::from_raw(waiting).finish(None);
+            }
+        }
+    }
+
+    unsafe fn finish(self, ready_ns: Option<i64>) {
+        self.plugin.timeline.finish(self.plugin.port, self.execution, ready_ns);
+        if let Some(event) = self.own_event.filter(|event| !event.is_null()) {
+            // SAFETY: the event is ours, and PJRT allows this from its own callback.
+            let _ =
+                unsafe { self.plugin.table.call(sys::EventDestroy { event, ..Function::new() }) };
+        }
+    }
+}
+
+unsafe extern "C" fn on_ready(error: Handle, waiting: *mut c_void) {
+    let ready_ns = clock::now_ns();
+    // SAFETY: this runs once, with the box from `until_ready` and an error that is ours to free.
+    unsafe {
+        let waiting = Box::from_raw(waiting.cast::<Waiting>());
+        // The caller learns of a failure from its buffers. The device was occupied all the same.
+        let _ = waiting.plugin.table.check(error);
+        waiting.finish(Some(ready_ns));
+    }
+}
