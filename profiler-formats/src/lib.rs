@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "export-common")]
 pub mod export;
 #[cfg(feature = "hlo")]
 pub mod hlo;
