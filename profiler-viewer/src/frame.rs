@@ -1,0 +1,114 @@
+//! The marks of some rows, as the page takes them.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::describe::Label;
+use crate::index::Timeline;
+use crate::kind::Kind;
+use crate::row::{Lens, Mark};
+use crate::search::Hits;
+
+/// No window's answer is larger.
+pub const MAX_ANSWER_BYTES: usize = 2_000_000;
+
+/// About as many marks as fit in an answer. More are not worth serialising.
+const MAX_WINDOW_MARKS: usize = 64_000;
+
+/// A window has at most this many rows, so that an answer always fits at some resolution.
+pub(crate) const MAX_WINDOW_LINES: usize = 500;
+
+/// The marks of each of some lines.
+pub(crate) type Marks = Vec<(usize, Vec<Mark>)>;
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Frame {
+    /// Events shorter than this may be merged.
+    resolution: u64,
+    labels: Vec<Label>,
+    /// Each line's number, and seven numbers for each of its marks: see [`Frame::new`].
+    lines: Vec<(usize, Vec<u64>)>,
+    /// By label: its process and its kind.
+    #[serde(skip)]
+    pub kinds: Vec<(usize, Kind)>,
+}
+
+impl Frame {
+    pub fn new(timeline: &Timeline<'_>, marks: &Marks, resolution: u64) -> Self {
+        let (mut kinds, mut labels) = (Vec::new(), FxHashMap::default());
+        let encode = |(number, marks): &(usize, Vec<Mark>)| {
+            let line = &timeline.lines[*number];
+            let layout = timeline.processes[line.process].bearings.layout;
+            let mut label_of = |kind| {
+                *labels.entry((line.process, kind)).or_insert_with(|| {
+                    kinds.push((line.process, layout.kind(kind)));
+                    kinds.len() - 1
+                })
+            };
+            let mut numbers = Vec::with_capacity(marks.len() * 7);
+            let (mut last_start, mut last_first) = (0, 0);
+            for &Mark { summary, first, count, hits } in marks {
+                let is_curve = line.role.is_curve();
+                numbers.extend([
+                    summary.start - last_start,
+                    summary.end - summary.start,
+                    if is_curve { 0 } else { label_of(summary.kind) as u64 },
+                    (first - last_first) as u64,
+                    count as u64,
+                    // A lone event is busy all through, which goes without saying.
+                    if count == 1 && !is_curve { 0 } else { summary.amount },
+                    hits as u64,
+                ]);
+                (last_start, last_first) = (summary.start, first);
+            }
+            (*number, numbers)
+        };
+        let lines = marks.iter().map(encode).collect();
+        let labels = kinds.iter().map(|&(process, kind)| timeline.processes[process].label(kind));
+        Self { resolution, labels: labels.collect(), lines, kinds }
+    }
+}
+
+impl Timeline<'_> {
+    /// The marks of `lines`, or how many there would roughly be if that is over `limit`.
+    pub(crate) fn marks(
+        &self,
+        lines: &[usize],
+        lens: Lens,
+        hits: Option<&Hits>,
+        limit: usize,
+    ) -> Result<Marks, usize> {
+        let (mut marks, mut count) = (Vec::new(), 0);
+        for &line in lines {
+            let row = &self.lines[line].row;
+            let own = match hits {
+                Some(hits) => row.marks(lens, |events| hits.among(line, events)),
+                None => row.marks(lens, |_| 0),
+            };
+            count += own.len();
+            marks.push((line, own));
+            if count > limit {
+                return Err(count.saturating_mul(lines.len()) / marks.len());
+            }
+        }
+        Ok(marks)
+    }
+
+    /// A window's frame as JSON: as fine as `lens` asks, or as fits in [`MAX_ANSWER_BYTES`].
+    pub(crate) fn window(&self, lines: &[usize], mut lens: Lens, hits: Option<&Hits>) -> Vec<u8> {
+        loop {
+            // At the coarsest resolution a row is a mark or two, which always fits.
+            let excess = match self.marks(lines, lens, hits, MAX_WINDOW_MARKS) {
+                Ok(marks) => {
+                    let json = crate::to_json(&Frame::new(self, &marks, lens.resolution));
+                    if json.len() <= MAX_ANSWER_BYTES {
+                        return json;
+                    }
+                    json.len() / MAX_ANSWER_BYTES
+                }
+                Err(count) => count / MAX_WINDOW_MARKS,
+            };
+            lens.resolution = lens.resolution.max(1).saturating_mul(excess.min(7) as u64 + 1);
+        }
+    }
+}
