@@ -28,13 +28,16 @@ impl Importer {
             let Some(title) = line.name.strip_prefix("Stream #") else { continue };
             let number = title.split(|c: char| !c.is_ascii_digit()).next();
             let stream = number.and_then(|number| number.parse().ok()).unwrap_or(line.id);
-            for event in plane.events(line) {
+            for event in plane.events(line).filter(|event| !(is_ours && super::is_aside(event))) {
                 let kind = details::op_kind(&event);
                 // What we export has its launch scope in `tf_op` too.
                 let has_origin = !is_ours && kind != OpKind::Envelope;
                 let origin =
                     if has_origin { self.origins.of(&event, &mut self.trace.names)? } else { None };
-                let name = self.trace.names.intern(&event.kind.name)?;
+                // Our exporter names a copy as XProf expects, and keeps its own name for display.
+                let is_renamed = is_ours && !event.kind.display_name.is_empty();
+                let name = if is_renamed { &event.kind.display_name } else { &event.kind.name };
+                let name = self.trace.names.intern(name)?;
                 let correlation = event.stats.int("correlation_id");
                 let time = time(&event);
                 self.trace.push_op(Op { device, stream, correlation, name, kind, time, origin });

@@ -19,7 +19,7 @@ impl Importer {
             let thread = self.trace.thread(0, line.id)?;
             self.trace.threads[thread.index()].info.name = line.name.to_string();
             let first = self.trace.threads[thread.index()].events.len();
-            for event in plane.events(line) {
+            for event in plane.events(line).filter(|event| !(is_ours && super::is_aside(event))) {
                 self.host_event(&event, line, thread, is_ours)?;
             }
             demote_nested(&mut self.trace.threads[thread.index()].events[first..]);

@@ -12,7 +12,7 @@ mod wire;
 use std::io::{self, Read};
 
 use self::origins::Origins;
-use self::plane::Plane;
+use self::plane::{Event, Plane};
 use self::thunks::Thunks;
 use self::wire::Field;
 use super::content::Content;
@@ -86,6 +86,11 @@ fn is_ours(plane: &Plane<'_>) -> bool {
     plane.own_stats().bytes("producer") == Some(b"kernscope")
 }
 
+/// Whether `kernscope export` added the event for viewers only, so that it is no scope or operation.
+fn is_aside(event: &Event<'_>) -> bool {
+    event.stats.int("aside") == Some(1)
+}
+
 #[derive(Default)]
 struct Importer {
     trace: Trace,
@@ -99,6 +104,9 @@ impl Importer {
         let stats = plane.own_stats();
         if let Some(pid) = stats.int("process_id") {
             self.trace.processes.entry(0).or_default().pid = pid;
+        }
+        if let Some(rank) = stats.int("rank").filter(|_| is_ours(plane)) {
+            self.trace.common.rank = rank.try_into().ok();
         }
         let gpu = plane
             .name

@@ -1,0 +1,33 @@
+"""Records a small JAX program, with a loop and a branch, into the folder given."""
+
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def cell(state: jax.Array, _: None) -> tuple[jax.Array, None]:
+    with jax.named_scope("cell"):
+        return jnp.tanh(state @ state), None
+
+
+@jax.jit
+def model(x: jax.Array) -> jax.Array:
+    with jax.named_scope("encoder"):
+        x, _ = jax.lax.scan(cell, x, None, length=3)
+    with jax.named_scope("head"):
+        y: jax.Array = jax.lax.cond(x.sum() > 0, lambda v: jnp.sin(v @ v), jnp.cos, x)
+    return y
+
+
+with jax.profiler.trace(sys.argv[1], create_perfetto_trace=True):
+    for step in range(2):
+        with jax.profiler.StepTraceAnnotation("train", step_num=step):
+            with jax.profiler.TraceAnnotation("load"):
+                batch = jax.device_put(np.ones((300, 300), np.float32))
+                small = jnp.asarray(np.ones(3)) + 1
+            with jax.profiler.TraceAnnotation("forward"):
+                result = model(batch).block_until_ready()
+                float(result[0, 0] + np.asarray(result)[1, 1])
+                jax.device_get(jax.vmap(jax.grad(jnp.sin))(small))

@@ -1,0 +1,102 @@
+//! What the importers' tests and the fuzzer share: reading a trace, and showing what it held.
+
+mod rules;
+mod survive;
+
+use std::io::Write;
+use std::path::Path;
+
+use kernscope_formats::import;
+use kernscope_trace::join::{Job, Joined, Options};
+use kernscope_trace::{OpKind, Source, SourceError};
+use tempfile::NamedTempFile;
+
+pub use survive::{survive, survive_as_chunk};
+
+/// Imports `path`, checks that its records keep the sink's rules, and hands them to `then`.
+fn with_sources<T>(
+    path: &Path,
+    then: impl FnOnce(&[&dyn Source]) -> Result<T, SourceError>,
+) -> Result<T, String> {
+    let inputs = import::open(&[path]).map_err(|error| error.to_string())?;
+    let sources: Vec<&dyn Source> = inputs.iter().map(|input| input as _).collect();
+    let checked = sources.iter().try_for_each(|source| source.read(&mut rules::Rules::default()));
+    checked.and_then(|()| then(&sources)).map_err(|error| error.to_string())
+}
+
+/// A file of this content, whose name says nothing.
+pub fn file(bytes: &[u8]) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    file
+}
+
+/// Imports and joins `path`.
+pub fn read_path(path: &Path, infer: bool) -> Result<Job, String> {
+    with_sources(path, |sources| {
+        Job::read(sources, &Options { infer: Some(infer), ..Options::default() })
+    })
+}
+
+/// Imports and joins a file of this content.
+pub fn read_bytes(bytes: &[u8], infer: bool) -> Result<Job, String> {
+    read_path(file(bytes).path(), infer)
+}
+
+/// The one process of a file, without inference.
+#[track_caller]
+pub fn process(bytes: impl AsRef<[u8]>) -> Joined {
+    let mut job = read_bytes(bytes.as_ref(), false).unwrap();
+    assert_eq!(job.processes.len(), 1);
+    job.processes.remove(0)
+}
+
+/// Each operation as `name duration class path`, sorted. An envelope's name is in brackets.
+pub fn ops(process: &Joined) -> Vec<String> {
+    let mut lines = Vec::new();
+    for op in process.ops() {
+        let name = if op.kind() == OpKind::Envelope {
+            format!("[{}]", op.name())
+        } else {
+            op.name().into()
+        };
+        let duration = op.duration_ns().map_or("untimed".into(), |ns| ns.to_string());
+        let path = process.scopes.path(op.scope()).join("/");
+        lines.push(format!("{name} {duration} {} {path}", op.class().name()).trim_end().to_owned());
+    }
+    lines.sort();
+    lines
+}
+
+/// Each scope as `path calls self-time`, sorted.
+pub fn scopes(process: &Joined) -> Vec<String> {
+    let mut lines = Vec::new();
+    for node in process.scopes.nodes().skip(1) {
+        let (path, totals) = (process.scopes.path(node).join("/"), &process.host[node.index()]);
+        lines.push(format!("{path} {} {}", totals.calls, totals.self_ns));
+    }
+    lines.sort();
+    lines
+}
+
+/// All that two saves of one trace must agree on.
+pub fn outline(job: &Job) -> Vec<String> {
+    let mut lines = Vec::new();
+    for process in &job.processes {
+        let Joined { rank, start_ns, end_ns, complete, losses, notes, devices, .. } = process;
+        lines.push(format!(
+            "{rank} {start_ns} {end_ns} {complete} {losses:?} {notes:?} {devices:?}"
+        ));
+        lines.push(format!(
+            "{:?}",
+            [process.steps.len(), process.memory.len(), process.syncs.len()]
+        ));
+        let mut details: Vec<_> = process
+            .ops()
+            .map(|op| format!("{:?} {} {:?}", op.start_ns(), op.stream(), op.kind()))
+            .collect();
+        details.sort();
+        lines.extend([ops(process), scopes(process), details].concat());
+    }
+    lines
+}

@@ -1,0 +1,120 @@
+//! A file that is cut off or damaged gives what it holds, and says that it is not whole.
+
+use std::sync::LazyLock;
+
+use kernscope_import_tests::{ops, process, read_bytes, survive, survive_as_chunk};
+use kernscope_trace::join::Job;
+use proptest::prelude::*;
+use proptest::sample::Index;
+
+use crate::samples::kineto::{self, kernel, trace};
+use crate::samples::{self, gzip, nsight, xspace};
+use crate::saved_differently::as_kscope;
+
+fn durations(job: &Job) -> Vec<Option<u64>> {
+    job.processes.iter().flat_map(|process| process.ops()).map(|op| op.duration_ns()).collect()
+}
+
+/// Cuts `bytes` after every `stride`, and gives how many cuts went unnoticed and the most
+/// operations that a noticed one kept.
+fn cut_everywhere(bytes: &[u8], stride: usize) -> (usize, usize) {
+    let whole = durations(&read_bytes(bytes, false).unwrap());
+    let (mut unnoticed, mut most) = (0, 0);
+    for len in (0..bytes.len()).step_by(stride) {
+        let Ok(job) = read_bytes(&bytes[..len], false) else { continue };
+        let kept = durations(&job);
+        assert!(kept.iter().all(|duration| whole.contains(duration)), "cut at {len}: {kept:?}");
+        if job.processes.iter().any(|process| process.complete) {
+            unnoticed += 1;
+        } else {
+            most = most.max(kept.len());
+        }
+    }
+    (unnoticed, most)
+}
+
+#[test]
+fn json_cut_at_any_byte_is_incomplete() {
+    assert_eq!(cut_everywhere(kineto::sample().as_bytes(), 1), (0, 2));
+    assert_eq!(cut_everywhere(&gzip(kineto::sample()), 1), (0, 2));
+}
+
+#[test]
+fn an_xspace_cut_anywhere_but_between_its_planes_is_incomplete() {
+    assert_eq!(cut_everywhere(&xspace::gpu_sample(), 1), (2, 2));
+}
+
+#[test]
+fn a_database_cut_anywhere_gives_its_whole_pages() {
+    let bytes = nsight::export(
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200)
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL SELECT 1000 * i, 1001 * i, P1, 0, 7, i, 2 FROM n;",
+    );
+    let (unnoticed, most) = cut_everywhere(&bytes, 97);
+    assert_eq!(unnoticed, 0);
+    assert!((170..200).contains(&most), "{most}");
+}
+
+#[test]
+fn a_malformed_event_costs_only_itself() {
+    let text = trace(&[kernel("before", 1), kernel("BAD", 2), kernel("after", 3)]);
+    let process = process(text.replace("BAD", "say \"hi"));
+    assert_eq!(ops(&process), ["after 2000 no_launch", "before 2000 no_launch"]);
+    assert_eq!((process.complete, process.losses["damaged"]), (true, 1));
+}
+
+#[test]
+fn a_failed_gzip_checksum_makes_the_trace_incomplete() {
+    let mut bytes = gzip(kineto::sample());
+    let checksum = bytes.len() - 8;
+    bytes[checksum] ^= 1;
+    let process = process(bytes);
+    assert_eq!((process.complete, process.ops().count()), (false, 2));
+}
+
+#[test]
+fn a_second_trace_in_the_same_file_is_not_dropped_in_silence() {
+    let process = process(kineto::sample().repeat(2));
+    assert!(!process.complete && process.notes[0].contains("after the end"));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(400))]
+
+    #[test]
+    fn changed_bytes_give_a_result_or_one_line(
+        sample in any::<Index>(),
+        changes in prop::collection::vec(any::<(Index, u8)>(), 1..6),
+    ) {
+        static SAMPLES: LazyLock<[Vec<u8>; 4]> = LazyLock::new(samples::all);
+        let mut bytes = sample.get(&*SAMPLES).clone();
+        for (at, byte) in changes {
+            *at.get_mut(&mut bytes) = byte;
+        }
+        survive(&bytes);
+    }
+
+    #[test]
+    fn changed_records_under_a_right_checksum_give_a_result(
+        changes in prop::collection::vec(any::<(Index, u8)>(), 1..6),
+    ) {
+        static PAYLOAD: LazyLock<Vec<u8>> = LazyLock::new(|| payloads(&as_kscope(kineto::sample().as_bytes())));
+        let mut payload = PAYLOAD.clone();
+        for (at, byte) in changes {
+            *at.get_mut(&mut payload) = byte;
+        }
+        survive_as_chunk(&payload);
+    }
+}
+
+/// The records of a `.kscope` file, without its header and the frames of its chunks.
+fn payloads(file: &[u8]) -> Vec<u8> {
+    let (mut records, mut rest) = (Vec::new(), &file[16..]);
+    while let Some((header, after)) = rest.split_first_chunk::<24>() {
+        let payload;
+        (payload, rest) =
+            after.split_at(u32::from_le_bytes(header[8..12].try_into().unwrap()) as usize);
+        records.extend(payload);
+    }
+    records
+}

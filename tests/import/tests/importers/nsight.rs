@@ -1,0 +1,104 @@
+use kernscope_import_tests::{ops, process, read_bytes, scopes};
+use kernscope_trace::{Direction, HostMemory, MemoryAction, OpKind, SyncKind};
+
+use crate::samples::nsight::{database, export, sample};
+
+#[test]
+fn processes_whose_correlation_ids_collide_stay_apart() {
+    let job = read_bytes(&sample(), false).unwrap();
+    let seen: Vec<_> =
+        job.processes.iter().map(|process| (process.process.pid, ops(process).concat())).collect();
+    assert_eq!(
+        seen,
+        [(1, "gemm 11 launch aten::mm".into()), (2, "gemm 22 launch ncclGroupEnd".into())]
+    );
+    let second = &job.processes[1];
+    assert_eq!(second.scopes.site(second.ops().next().unwrap().scope()).domain, "NCCL");
+    assert_eq!(second.string(second.calls().next().unwrap().api), "cudaLaunchKernel");
+}
+
+#[test]
+fn only_closed_push_pop_ranges_are_scopes_and_the_rest_is_noted() {
+    let process = process(export(
+        "INSERT INTO NVTX_EVENTS VALUES
+            (0, NULL, 59, 'never closed', NULL, T1, 0), (1, 99, 60, 'movable', NULL, T1, 0),
+            (2, NULL, 34, 'mark', NULL, T1, 0), (3, 9, 59, 'layer, seq = x, op_id = 7', NULL, T1, 0);",
+    ));
+    assert_eq!(scopes(&process), ["layer, seq = x 1 6"]);
+    assert_eq!(process.notes.len(), 2);
+}
+
+#[test]
+fn a_failed_launch_is_not_pending_and_a_zeroed_kernel_is_untimed() {
+    let process = process(export(
+        "INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (1, 2, T1, 1, 1, 9), (3, 4, T1, 2, 1, 0);
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (0, 0, P1, 0, 7, 3, 2);",
+    ));
+    assert_eq!(process.calls().map(|call| call.is_pending()).collect::<Vec<_>>(), [false, true]);
+    assert_eq!(ops(&process), ["gemm untimed no_launch"]);
+}
+
+#[test]
+fn copies_are_read_from_an_export_that_has_no_other_table() {
+    let process = process(database(
+        "CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start, end, deviceId, bytes, copyKind, srcKind, dstKind, srcDeviceId, dstDeviceId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES
+            (1, 2, 0, 8, 1, 0, 2, NULL, NULL), (3, 4, 0, 8, 2, 2, 1, NULL, NULL), (5, 6, 0, 8, 10, 2, 2, 3, 0);",
+    ));
+    let copy =
+        |direction, host_memory, peer| OpKind::Copy { bytes: 8, direction, host_memory, peer };
+    assert_eq!(
+        process.ops().map(|op| op.kind()).collect::<Vec<_>>(),
+        [
+            copy(Direction::HostToDevice, HostMemory::Pageable, None),
+            copy(Direction::DeviceToHost, HostMemory::Pinned, None),
+            copy(Direction::Peer, HostMemory::Unknown, Some(3)),
+        ]
+    );
+}
+
+#[test]
+fn a_graph_timed_as_a_whole_is_an_envelope_with_advice() {
+    let process = process(export(
+        "CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end, globalPid, graphId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (10, 50, P1, 2);",
+    ));
+    assert_eq!(ops(&process), ["[Graph 2] 40 no_launch"]);
+    assert!(process.notes[0].contains("--cuda-graph-trace=node"));
+}
+
+#[test]
+fn waits_allocations_and_the_gpus_description_are_kept() {
+    let process = process(export(
+        "INSERT INTO NVTX_EVENTS VALUES (0, 90, 59, 'load', NULL, T1, 0);
+        INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (20, 30, T1, 5, 1, 0);
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (100, 111, P1, 0, 7, 5, 2);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_CUDA_EVENT (globalPid, streamId, correlationId, eventId, eventSyncId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_CUDA_EVENT VALUES (P1, 7, 6, 1, 44);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (globalPid, streamId, correlationId, syncType, eventId, eventSyncId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_SYNCHRONIZATION VALUES (P1, 8, 9, 2, 1, 44);
+        CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS (start, globalPid, address, bytes, memKind, memoryOperationType, correlationId);
+        INSERT INTO CUDA_GPU_MEMORY_USAGE_EVENTS VALUES (25, P1, 64, 512, 2, 0, 5);
+        CREATE TABLE TARGET_INFO_GPU (id, name);
+        INSERT INTO TARGET_INFO_GPU VALUES (0, 'hidden'), (3, 'H100');
+        CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid);
+        INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (3, 0, 1);
+        CREATE TABLE TARGET_INFO_SESSION_START_TIME (utcEpochNs);
+        INSERT INTO TARGET_INFO_SESSION_START_TIME VALUES (5000);",
+    ));
+    let syncs: Vec<_> = process.syncs.iter().map(|sync| (sync.kind, sync.waits_for)).collect();
+    assert_eq!(syncs, [(SyncKind::EventRecord, None), (SyncKind::StreamWaitEvent, Some((7, 6)))]);
+    let memory = process.memory[0];
+    assert_eq!((memory.action, memory.bytes, memory.time_ns), (MemoryAction::Allocate, 512, 5025));
+    assert_eq!(process.scopes.name(process.scope(memory.scope)), "load");
+    assert_eq!(process.devices[0].name, "H100");
+}
+
+#[test]
+fn an_endless_view_under_a_tables_name_is_not_run() {
+    let process = process(export(
+        "CREATE VIEW CUPTI_ACTIVITY_KIND_MEMSET AS
+            WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT start FROM n;",
+    ));
+    assert_eq!(process.ops().count(), 0);
+}
