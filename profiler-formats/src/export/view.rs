@@ -80,6 +80,11 @@ impl<'a> View<'a> {
         }
     }
 
+    /// An ID for one of [`Self::arrows`], which is unique in the job and not 0.
+    pub fn flow_id(&self, arrow: u32) -> u64 {
+        (self.index as u64 + 1) << 32 | u64::from(arrow)
+    }
+
     /// Where the times of a launch's operations come from.
     pub fn source(&self, launch: &Launch) -> &'a str {
         self.joined.backends.get(launch.backend.index()).map_or("", |backend| &backend.source)

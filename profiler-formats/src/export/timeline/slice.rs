@@ -29,6 +29,15 @@ impl Row {
         }
     }
 
+    /// Sorts the rows of a thread or a stream together.
+    pub fn order(self) -> impl Ord {
+        let thread = match self {
+            Self::Thread(thread) | Self::Operators(thread) | Self::Spans(thread) => Some(thread),
+            _ => None,
+        };
+        (self.stream(), thread, self)
+    }
+
     pub fn title(self, view: &View<'_>) -> String {
         let stream = |device, number| match view.joined.streams.get(&(device, number)) {
             Some(name) => format!("stream {number} ({name})"),
@@ -106,6 +115,22 @@ impl Argument {
 pub enum Detail<'a> {
     One(Value<'a>),
     Dimensions([u32; 3]),
+}
+
+#[cfg(any(feature = "chrome", feature = "parquet"))]
+impl serde::Serialize for Detail<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::One(Value::Int(value)) => value.serialize(serializer),
+            Self::One(Value::Uint(value)) => value.serialize(serializer),
+            Self::One(Value::Float(value)) if value.is_finite() => value.serialize(serializer),
+            // JSON has no number for these.
+            Self::One(Value::Float(value)) => serializer.collect_str(&value),
+            Self::One(Value::Bool(value)) => value.serialize(serializer),
+            Self::One(Value::Text(text)) => text.serialize(serializer),
+            Self::Dimensions(sizes) => sizes.serialize(serializer),
+        }
+    }
 }
 
 /// An interval on a track. Its times are on the process's clock.
