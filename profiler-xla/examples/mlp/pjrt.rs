@@ -51,7 +51,7 @@ pub struct Client {
 
 pub struct Executable<'a> {
     client: &'a Client,
-    handle: Handle,
+    pub handle: Handle,
 }
 
 pub struct Buffer<'a> {

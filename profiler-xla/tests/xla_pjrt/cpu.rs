@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
+use kernscope::program::Place;
 use kernscope::{measure, range};
 use kernscope_test_support::{Value, build, report, run, tool};
 
 use crate::graph::Graph;
 use crate::support::{
-    assert_no_overlap, built_in, calls, client, cpu_plugin, path, record, timed, turn,
+    assert_no_overlap, built_in, calls, client, cpu_plugin, optimized_module, path, record, timed,
+    turn,
 };
-use crate::sys;
+use crate::{fake, sys};
 
 /// `tanh(x + x)` of a 2 x 2 matrix, which XLA fuses, with the two ops built under these names.
 pub fn fusable(first: &str, second: &str) -> String {
@@ -92,6 +94,27 @@ fn any_names_come_back_from_a_cached_executable_that_predates_the_capture() {
     assert_eq!(path(&trace, fused[0]), "serve/block");
     assert_eq!(built_in(&trace, fused[0]), [["block", names[1]], ["block", names[0]]]);
     assert_eq!(fused[0].duration_ns(), None);
+}
+
+#[test]
+#[ignore = "needs XLA's CPU plugin"]
+fn the_table_of_an_optimised_module_has_each_part_of_a_fusion_with_its_source_line() {
+    let _turn = turn();
+    let client = client(cpu_plugin(), 1);
+    let executable = client.compile(&fusable("a", "b")).unwrap();
+    // SAFETY: the executable is alive, and small.
+    let module = unsafe { optimized_module(fake::table(cpu_plugin()), executable.handle) };
+    let program = kernscope_xla::read_module(&module).unwrap();
+    assert_eq!((program.name(), program.ops().len()), ("fusable", 1));
+    let show = |place: &Place| {
+        let source = include_str!("cpu.rs").lines().nth(place.line() as usize - 1).unwrap();
+        assert_eq!(place.file(), file!());
+        format!("{}: {}", place.path().join("/"), source.trim())
+    };
+    assert_eq!(
+        program.ops()[0].places().iter().map(show).collect::<Vec<_>>(),
+        ["block/b: let result = graph.tanh(&sum);", "block/a: graph.add(&x, &x)"]
+    );
 }
 
 #[test]

@@ -13,8 +13,8 @@ use kernscope_trace::join::Joined;
 
 use crate::cpu::fusable;
 use crate::fake::Words;
-use crate::support::{built_in, client, envelopes, path, record, timed};
-use crate::sys::{self, Code, Function, Handle, Table};
+use crate::support::{built_in, client, envelopes, optimized_module, path, record, timed};
+use crate::sys::{self, Handle, Table};
 
 const NVTX_DOMAIN: u32 = 5;
 const TSL: usize = 0x7000;
@@ -43,19 +43,10 @@ unsafe extern "C" fn platform_name(args: *mut sys::PlatformName) -> Handle {
 }
 
 unsafe extern "C" fn execute(args: *mut sys::Execute) -> Handle {
-    let (cpu, mut bytes) = (*CPU.get().unwrap(), vec![0; 1 << 20]);
-    let mut code = Code::new(&mut bytes, "");
-    // SAFETY: the executable is alive. The first call gives the size, and the second the module.
-    unsafe {
-        let loaded = sys::LoadedExecutable { loaded: (*args).loaded, ..Function::new() };
-        let executable = cpu.call(loaded).unwrap().executable;
-        for buffer in [ptr::null_mut(), code.code] {
-            code.code = buffer;
-            cpu.call(sys::OptimizedProgram { executable, program: &mut code, ..Function::new() })
-                .unwrap();
-        }
-    }
-    let module = hlo::Module::from_wrapped_proto(&bytes[..code.code_size]).unwrap();
+    let cpu = *CPU.get().unwrap();
+    // SAFETY: the arguments are whole, and their executable is alive.
+    let module = unsafe { optimized_module(cpu, (*args).loaded) };
+    let module = hlo::Module::from_wrapped_proto(&module).unwrap();
     let fusion = module.instructions().find(|it| it.opcode == "fusion").unwrap().name;
     LAUNCHER.lock().unwrap().unwrap()(
         Gpu::open(0).stream(),

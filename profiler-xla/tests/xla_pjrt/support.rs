@@ -8,6 +8,7 @@ use kernscope_trace::join::{Job, Joined, JoinedOp, Options};
 use kernscope_xla::Plugin;
 
 use crate::pjrt::Client;
+use crate::sys::{self, Code, Function, Handle, Table};
 
 /// A process has one session at a time, and it sees every thread.
 pub fn turn() -> MutexGuard<'static, ()> {
@@ -23,6 +24,26 @@ pub fn cpu_plugin() -> Plugin {
 pub fn client(plugin: Plugin, devices: u8) -> Client {
     // SAFETY: the table is never freed.
     unsafe { Client::new(plugin.api(), devices) }.unwrap()
+}
+
+/// # Safety
+///
+/// `loaded` is a live executable of the plugin, with a module of under a megabyte.
+pub unsafe fn optimized_module(table: Table, loaded: Handle) -> Vec<u8> {
+    let mut bytes = vec![0; 1 << 20];
+    let mut code = Code::new(&mut bytes, "");
+    // SAFETY: the first call gives the size, and the second the module.
+    unsafe {
+        let executable =
+            table.call(sys::LoadedExecutable { loaded, ..Function::new() }).unwrap().executable;
+        for buffer in [std::ptr::null_mut(), code.code] {
+            code.code = buffer;
+            table
+                .call(sys::OptimizedProgram { executable, program: &mut code, ..Function::new() })
+                .unwrap();
+        }
+    }
+    bytes[..code.code_size].to_vec()
 }
 
 /// The joined trace of `work`, which is checked to be whole.
