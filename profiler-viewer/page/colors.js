@@ -1,0 +1,96 @@
+// The colours of bars. An annotation keeps its hue, toned so that text on it can be read.
+
+/** @import { Label, Noun } from "./types" */
+/** @typedef {{ fill: string, soft: string, ink: string }} Paint */
+
+/** Hues for names that have no colour. */
+const HUES = [212, 28, 142, 354, 266, 184, 44, 322, 92, 232, 14, 164];
+
+/** @type {Partial<Record<Noun, [number, number]>>} Hue and saturation of what has no name's colour. */
+const NOUN_TONES = {
+  step: [220, 0.14],
+  envelope: [220, 0.14],
+  call: [220, 0.12],
+  launch: [212, 0.5],
+  wait: [4, 0.62],
+  copy: [36, 0.78],
+  memset: [300, 0.3],
+};
+
+/** @param {string} name */
+function hueOfName(name) {
+  let hash = 0x811c9dc5;
+  // `layer[3]` and `layer[4]` are one site.
+  for (const letter of name.replace(/\[[^[]*\]$/, "")) {
+    hash = Math.imul(hash ^ letter.charCodeAt(0), 0x01000193);
+  }
+  return HUES[(hash >>> 8) % HUES.length];
+}
+
+/**
+ * @param {number} rgb
+ * @returns {[number, number]}
+ */
+function toneOfColor(rgb) {
+  const [r, g, b] = [16, 8, 0].map((shift) => ((rgb >> shift) & 255) / 255);
+  const [most, least] = [Math.max(r, g, b), Math.min(r, g, b)];
+  const chroma = most - least;
+  if (chroma === 0) return [220, 0.04];
+  const sector = most === r ? (g - b) / chroma : most === g ? 2 + (b - r) / chroma : 4 + (r - g) / chroma;
+  return [(sector * 60 + 360) % 360, Math.min(0.7, chroma / (1 - Math.abs(most + least - 1)))];
+}
+
+/** @param {Label} label */
+function toneOf({ name, noun, color }) {
+  if (color !== null) return toneOfColor(color);
+  return NOUN_TONES[noun] ?? [hueOfName(name), noun === "operator" ? 0.28 : 0.64];
+}
+
+export const isDark = () => document.documentElement.dataset.theme === "dark";
+
+/** @type {WeakMap<Label, Paint>[]} By theme. */
+const paints = [new WeakMap(), new WeakMap()];
+
+/**
+ * `fill` is for bars of work, and `soft` for the scopes around them. `ink` can be read on both.
+ * @param {Label} label
+ * @returns {Paint}
+ */
+export function paintOf(label) {
+  const dark = isDark();
+  const known = paints[Number(dark)].get(label);
+  if (known) return known;
+  const [hue, saturation] = toneOf(label);
+  // At one lightness, yellows and greens look brighter than blues.
+  const glare = Math.max(0, Math.cos(((hue - 105) * Math.PI) / 190)) * Math.min(1, saturation * 2);
+  /** @type {(lightness: number, strength?: number) => string} */
+  const shade = (lightness, strength = 1) =>
+    `hsl(${hue} ${100 * saturation * strength * (1 - glare * 0.25)}% ${lightness - glare * 10}%)`;
+  const paint = dark
+    ? { fill: shade(50, 0.8), soft: shade(36, 0.55), ink: "#f4f6fb" }
+    : { fill: shade(69), soft: shade(87, 0.95), ink: "#141a26" };
+  paints[Number(dark)].set(label, paint);
+  return paint;
+}
+
+/** The style sheet's colours and font, for the canvas. */
+export function readTheme() {
+  const style = getComputedStyle(document.documentElement);
+  /** @param {string} name */
+  const read = (name) => style.getPropertyValue(`--${name}`).trim();
+  return {
+    panel: read("panel"),
+    band: read("band"),
+    rule: read("rule"),
+    grid: read("grid"),
+    text: read("text"),
+    muted: read("muted"),
+    accent: read("accent"),
+    hit: read("hit"),
+    busy: read("busy"),
+    memory: read("memory"),
+    font: read("font"),
+  };
+}
+
+/** @typedef {ReturnType<typeof readTheme>} Theme */

@@ -1,0 +1,99 @@
+// The panel that traces the selected event back.
+
+/** @import { Details, Noun } from "./types" */
+/** @import { Child } from "./dom.js" */
+/** @import { View } from "./view.js" */
+import { paintOf } from "./colors.js";
+import { button, byId, element, fill, showFailure, swatch } from "./dom.js";
+import { formatBytes, formatDuration, formatInstant } from "./format.js";
+
+/** @type {Record<Noun, string>} */
+const HEADINGS = {
+  scope: "Scope on the host",
+  projection: "Scope on the device",
+  operator: "Operator",
+  step: "Step",
+  kernel: "Kernel",
+  copy: "Copy",
+  memset: "Memset",
+  envelope: "Program run",
+  wait: "Blocking call",
+  launch: "Launch",
+  call: "Call",
+};
+
+/** @typedef {(query: string) => void} Find */
+
+/**
+ * A path in which each name finds its scope.
+ * @param {string[]} path
+ * @param {Find} find
+ */
+function crumbs(path, find) {
+  const links = path.map((name, i) => button("link", () => find(path.slice(0, i + 1).join("/")), name));
+  return element("span", "crumbs", ...links.flatMap((link, i) => (i > 0 ? ["/", link] : [link])));
+}
+
+/**
+ * @param {View} view
+ * @param {Details} details
+ * @returns {[string, Child][]}
+ */
+function launchFacts(view, { links: { launch } }) {
+  if (!launch) return [];
+  const { place } = launch;
+  const goThere = () => {
+    if (!place) return;
+    view.reveal(place);
+    view.select(place).catch(showFailure);
+  };
+  return [
+    ["Launched by", place ? button("link", goThere, launch.api) : launch.api],
+    ["On thread", launch.thread],
+    ["In operator", launch.operator],
+    ["Queue delay", formatDuration(launch.queue_delay)],
+  ];
+}
+
+/**
+ * @param {View} view
+ * @param {Details} details
+ * @param {Find} find
+ * @returns {[string, Child][]}
+ */
+function factsOf(view, details, find) {
+  const { place, kind, links } = details;
+  const [duration, { correlation }] = [place.end - place.start, links];
+  const rate = kind.bytes && duration > 0 ? ` at ${(kind.bytes / duration).toFixed(1)} GB/s` : "";
+  return [
+    ["Scope", kind.scope.length > 0 ? crumbs(kind.scope, find) : "none"],
+    ["Source", kind.source && element("code", "", kind.source)],
+    ["Duration", formatDuration(duration)],
+    ["Start", formatInstant(place.start, 1)],
+    ["Size", kind.bytes !== null && formatBytes(kind.bytes) + rate],
+    ["Step", links.step],
+    ...launchFacts(view, details),
+    ["Correlation", correlation && button("link", () => find(correlation), correlation)],
+    ...(links.arguments ?? []),
+    ...kind.facts,
+    ["Full name", kind.full_name !== kind.name && element("code", "", kind.full_name)],
+  ];
+}
+
+/**
+ * @param {View} view
+ * @param {Find} find
+ */
+export function showDetails(view, find) {
+  const details = view.selection;
+  byId("hints").hidden = details !== null;
+  byId("focus").hidden = details === null;
+  fill(byId("details-heading"), details ? HEADINGS[details.kind.noun] : "Details");
+  if (!details) return fill(byId("details"));
+  const facts = factsOf(view, details, find).filter(([, value]) => value);
+  fill(
+    byId("details"),
+    element("h3", "", swatch(paintOf(details.kind).fill), details.kind.name),
+    element("dl", "", ...facts.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)])),
+  );
+}

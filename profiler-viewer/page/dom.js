@@ -1,0 +1,74 @@
+// Building elements. Strings always become text nodes, so a trace's names are never markup.
+
+/** @typedef {Node | string | null | undefined | false} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {Child[]} children
+ */
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  fill(made, ...children);
+  return made;
+}
+
+/**
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function fill(parent, ...children) {
+  parent.replaceChildren(...children.flatMap((child) => (child ? [child] : [])));
+}
+
+/**
+ * @param {string} className
+ * @param {() => void} action
+ * @param {Child[]} children
+ */
+export function button(className, action, ...children) {
+  const made = element("button", className, ...children);
+  made.addEventListener("click", action);
+  return made;
+}
+
+/** @param {string} color */
+export function swatch(color) {
+  const made = element("span", "swatch");
+  made.style.background = color;
+  return made;
+}
+
+/** @param {string} id */
+export function byId(id) {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/**
+ * Shows a card beside the pointer, or with no children hides it.
+ * @param {MouseEvent} event
+ * @param {Child[]} children
+ */
+export function showTip(event, ...children) {
+  const tip = byId("tip");
+  fill(tip, ...children);
+  tip.hidden = children.length === 0;
+  const left = Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8);
+  const fitsBelow = event.clientY + tip.offsetHeight + 26 < innerHeight;
+  const top = fitsBelow ? event.clientY + 18 : event.clientY - tip.offsetHeight - 10;
+  tip.style.translate = `${left}px ${top}px`;
+}
+
+/**
+ * Says that the page's data could not be had.
+ * @param {unknown} error
+ */
+export function showFailure(error) {
+  const failure = byId("failure");
+  fill(failure, error instanceof Error ? error.message : String(error));
+  failure.hidden = false;
+}

@@ -1,0 +1,197 @@
+// Drawing the timeline: the ruler, the tracks' names, and the selection over the lines.
+
+/** @import { Place, Strip } from "./types" */
+/** @import { Easel } from "./draw-marks.js" */
+/** @import { View } from "./view.js" */
+import { readTheme } from "./colors.js";
+import { drawCurve, drawEvents, fitText } from "./draw-marks.js";
+import { clamp, formatDuration, formatInstant } from "./format.js";
+import { GUTTER, RULER, isCurve } from "./layout.js";
+
+/**
+ * The round times at which the ruler has ticks, and their distance.
+ * @param {View} view
+ */
+function ticksOf(view) {
+  const least = Math.max(1, (view.span / view.plotWidth) * (view.to / view.span > 1e4 ? 120 : 90));
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find((multiple) => multiple * power >= least) ?? 10);
+  const first = Math.max(0, Math.ceil(view.from / step));
+  const length = Math.min(view.plotWidth, Math.floor(view.to / step) - first + 1);
+  return { step, times: Array.from({ length }, (_, i) => (first + i) * step) };
+}
+
+/**
+ * Runs `draw` with nothing showing left of `left` or over the ruler.
+ * @param {Easel} easel
+ * @param {number} left
+ * @param {() => void} draw
+ */
+function clipped({ context, view }, left, draw) {
+  context.save();
+  context.beginPath();
+  context.rect(left, RULER, view.width, view.height);
+  context.clip();
+  draw();
+  context.restore();
+}
+
+/**
+ * @param {Easel} easel
+ * @param {Extract<Strip, { type: "group" }>} strip
+ */
+function drawGroup({ context, view, theme }, { top, height, group, isOpen }) {
+  const middle = view.yOf(top) + height / 2;
+  context.fillStyle = theme.band;
+  context.fillRect(0, view.yOf(top), view.width, height);
+  context.strokeStyle = theme.muted;
+  context.lineWidth = 1.5;
+  context.stroke(new Path2D(isOpen ? `M11 ${middle - 2}l4 4l4 -4` : `M13 ${middle - 4}l4 4l-4 4`));
+  context.font = `600 12px ${theme.font}`;
+  context.fillStyle = theme.text;
+  const used = fitText(context, `Rank ${group.rank}`, 26, middle + 0.5, GUTTER);
+  context.font = `11px ${theme.font}`;
+  context.fillStyle = theme.muted;
+  fitText(context, group.subtitle, 36 + used, middle + 0.5, view.width / 2);
+}
+
+/**
+ * @param {Easel} easel
+ * @param {Extract<Strip, { type: "track" }>} strip
+ */
+function drawTrack({ context, view, theme }, { top, height, track }) {
+  const bottom = view.yOf(top) + height;
+  context.fillStyle = theme.grid;
+  context.fillRect(0, bottom - 1, view.width, 1);
+  const hasTwoLines = track.subtitle !== "" && height >= 36;
+  // The title stays in sight while its track does.
+  const y = Math.min(Math.max(view.yOf(top), RULER) + 13, bottom - (hasTwoLines ? 25 : 11));
+  const room = GUTTER - 74;
+  context.font = `500 11.5px ${theme.font}`;
+  context.fillStyle = theme.text;
+  const used = fitText(context, track.title, 12, y, room) + 6;
+  context.font = `10.5px ${theme.font}`;
+  context.fillStyle = theme.muted;
+  if (hasTwoLines) fitText(context, track.subtitle, 12, y + 14, room);
+  else fitText(context, track.subtitle, 12 + used, y, room - used);
+}
+
+/**
+ * @param {Easel} easel
+ * @param {Strip} strip
+ */
+function drawHeading(easel, strip) {
+  const { context, view, theme } = easel;
+  if (strip.type === "group") return drawGroup(easel, strip);
+  if (strip.type === "track") return drawTrack(easel, strip);
+  context.font = `10.5px ${theme.font}`;
+  context.fillStyle = theme.muted;
+  const y = view.yOf(strip.top) + Math.min(9, strip.height / 2);
+  context.fillText(strip.caption, GUTTER - 9 - context.measureText(strip.caption).width, y);
+}
+
+/**
+ * Outlines an event, and gives its box if its line is laid out.
+ * @param {Easel} easel
+ * @param {Place} place
+ */
+function outline({ context, view, theme }, { start, end, line }) {
+  const strip = view.layout.byLine.get(line);
+  if (!strip) return null;
+  const [left, right] = [start, end].map((time) => clamp(view.xOf(time), -1e4, 1e4));
+  const [top, bottom] = [view.yOf(strip.top) - 0.5, view.yOf(strip.top) + strip.height - 0.5];
+  context.strokeStyle = theme.text;
+  context.lineWidth = 1.5;
+  context.beginPath();
+  context.roundRect(left - 0.5, top, Math.max(2, right - left), bottom - top, 3);
+  context.stroke();
+  return { left, right, top, bottom };
+}
+
+/**
+ * The selected event, and an arrow to it from its launch, which is always on a line below.
+ * @param {Easel} easel
+ */
+function drawSelection(easel) {
+  const { context, view, theme } = easel;
+  const launch = view.selection?.links.launch?.place;
+  const [to, from] = [view.selection?.place, launch].map((place) => place && outline(easel, place));
+  if (!to || !from) return;
+  const x = to.left + Math.min(6, (to.right - to.left) / 2);
+  const [origin, tip] = [(from.left + from.right) / 2, to.bottom + 1];
+  const bend = (from.top + tip) / 2;
+  const shaft = new Path2D(`M${origin} ${from.top}C${origin} ${bend} ${x} ${bend} ${x} ${tip + 6}`);
+  context.strokeStyle = theme.panel;
+  context.lineWidth = 4;
+  context.stroke(shaft);
+  context.strokeStyle = context.fillStyle = theme.text;
+  context.lineWidth = 1.5;
+  context.stroke(shaft);
+  context.fill(new Path2D(`M${x} ${tip}l4.5 8h-9z`));
+}
+
+/** @param {Easel} easel */
+function drawHighlight({ context, view, theme }) {
+  if (!view.highlight) return;
+  const [from, to] = view.highlight;
+  if (to < view.from || from > view.to) return;
+  const [left, right] = [from, to].map((time) => clamp(view.xOf(time), GUTTER, view.width));
+  context.fillStyle = theme.accent;
+  context.globalAlpha = 0.09;
+  context.fillRect(left, 0, right - left, view.height);
+  context.globalAlpha = 1;
+  for (const x of [left, right]) context.fillRect(Math.round(x), 0, 1, view.height);
+  const text = formatDuration(to - from);
+  const [middle, width] = [(left + right) / 2, context.measureText(text).width + 14];
+  context.beginPath();
+  context.roundRect(middle - width / 2, 4, width, RULER - 9, 9);
+  context.fill();
+  context.fillStyle = theme.panel;
+  context.fillText(text, middle - width / 2 + 7, RULER / 2);
+}
+
+/**
+ * @param {Easel} easel
+ * @param {ReturnType<typeof ticksOf>} ticks
+ */
+function drawRuler({ context, view, theme }, { step, times }) {
+  context.fillStyle = theme.rule;
+  context.fillRect(0, RULER - 1, view.width, 1);
+  for (const time of times) context.fillRect(Math.round(view.xOf(time)), 7, 1, RULER - 8);
+  context.font = `10.5px ${theme.font}`;
+  context.fillStyle = theme.muted;
+  for (const time of times) context.fillText(formatInstant(time, step, view.to), view.xOf(time) + 5, RULER / 2);
+  context.fillText(`${formatDuration(view.span)} in view`, 12, RULER / 2);
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {View} view
+ */
+export function drawTimeline(canvas, view) {
+  const context = canvas.getContext("2d");
+  if (!context) return;
+  const [width, height] = [view.width, view.height].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.textBaseline = "middle";
+  const easel = { context, view, theme: readTheme() };
+  const [strips, ticks] = [view.visibleStrips(), ticksOf(view)];
+
+  context.fillStyle = easel.theme.panel;
+  context.fillRect(0, 0, view.width, view.height);
+  context.fillStyle = easel.theme.grid;
+  for (const time of ticks.times) context.fillRect(Math.round(view.xOf(time)), RULER, 1, view.height);
+  context.fillStyle = easel.theme.rule;
+  context.fillRect(GUTTER - 1, 0, 1, view.height);
+  clipped(easel, 0, () => strips.forEach((strip) => drawHeading(easel, strip)));
+  clipped(easel, GUTTER, () => {
+    for (const strip of strips) {
+      const marks = strip.type === "line" && view.frame.lines.get(strip.line);
+      if (marks) (isCurve(strip.lane) ? drawCurve : drawEvents)(easel, strip, marks);
+    }
+    drawSelection(easel);
+  });
+  drawRuler(easel, ticks);
+  drawHighlight(easel);
+}

@@ -1,0 +1,54 @@
+// Numbers, as people read them.
+
+/** @type {[number, string][]} */
+const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+
+/** @param {number} ns */
+const timeUnit = (ns) => TIME_UNITS.find(([size]) => ns >= size) ?? TIME_UNITS[3];
+
+/** @param {number} value */
+const threeFigures = (value) => value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
+
+/** @param {number} ns */
+export function formatDuration(ns) {
+  const [size, unit] = timeUnit(ns * 1.0005);
+  return `${size === 1 ? Math.round(ns) : threeFigures(ns / size)} ${unit}`;
+}
+
+/**
+ * An instant, with enough decimals to tell apart instants that are `step` apart.
+ * @param {number} ns
+ * @param {number} step
+ * @param {number} [largest] The instant whose unit to use.
+ */
+export function formatInstant(ns, step, largest = ns) {
+  const [size, unit] = timeUnit(largest);
+  const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
+  return `${(ns / size).toFixed(decimals)} ${unit}`;
+}
+
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  const unit = ["B", "KiB", "MiB", "GiB", "TiB"][power];
+  return `${power === 0 ? bytes : threeFigures(bytes / 1024 ** power)} ${unit}`;
+}
+
+/** @param {number} count */
+export const formatCount = (count) => count.toLocaleString("en-US");
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  const percent = whole > 0 ? (100 * part) / whole : 0;
+  return `${percent.toFixed(percent >= 9.95 || percent === 0 ? 0 : 1)}%`;
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));

@@ -1,0 +1,143 @@
+// Opening the store, and wiring the parts of the page to it.
+
+/** @import { Overview } from "./types" */
+import { isDark } from "./colors.js";
+import { showDetails } from "./details.js";
+import { button, byId, fill, showFailure } from "./dom.js";
+import { drawTimeline } from "./draw.js";
+import { openEmbedded } from "./embedded.js";
+import { showFlame } from "./flame.js";
+import { clamp } from "./format.js";
+import { followGestures } from "./gestures.js";
+import { RULER } from "./layout.js";
+import { openRemote } from "./remote.js";
+import { ScopeTable } from "./scope-table.js";
+import { growTree, metricsOf } from "./scope-tree.js";
+import { Search } from "./search.js";
+import { showSummary } from "./summary.js";
+import { View, changeUrl, urlParameters } from "./view.js";
+
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+
+function applyTheme() {
+  const theme = urlParameters().get("theme") ?? (systemIsDark.matches ? "dark" : "light");
+  document.documentElement.dataset.theme = theme;
+}
+
+/**
+ * Keeps the canvas drawn, at its element's size, and in step with the scroll bar beside it.
+ * @param {View} view
+ */
+function mountTimeline(view) {
+  const canvas = /** @type {HTMLCanvasElement} */ (byId("timeline"));
+  const bar = byId("scroll-bar");
+  let isDue = false;
+  const paint = () => {
+    isDue = false;
+    drawTimeline(canvas, view);
+    canvas.ariaBusy = `${!view.isSettled}`;
+    byId("scroll-length").style.height = `${view.layout.height}px`;
+    if (Math.abs(bar.scrollTop - view.scroll) > 1) bar.scrollTop = view.scroll;
+  };
+  view.addEventListener("change", () => {
+    if (!view.isSettled) canvas.ariaBusy = "true";
+    if (!isDue) requestAnimationFrame(paint);
+    isDue = true;
+  });
+  bar.style.top = `${RULER}px`;
+  bar.addEventListener("scroll", () => {
+    if (!isDue && Math.abs(bar.scrollTop - view.scroll) > 1) view.scrollTo(bar.scrollTop);
+  });
+  const measure = () => Object.assign(view, { width: canvas.clientWidth, height: canvas.clientHeight });
+  measure();
+  new ResizeObserver(() => measure().scrollTo(view.scroll)).observe(canvas);
+  followGestures(canvas, view);
+}
+
+function mountDivider() {
+  const divider = byId("divider");
+  divider.addEventListener("pointerdown", (event) => divider.setPointerCapture(event.pointerId));
+  divider.addEventListener("pointermove", (event) => {
+    if (!divider.hasPointerCapture(event.pointerId)) return;
+    document.body.style.setProperty("--lower", `${clamp(innerHeight - event.clientY, 0, innerHeight - 160)}px`);
+  });
+}
+
+/**
+ * A row of buttons, of which one is pressed. The choice is kept in the URL under `key`.
+ * @template {{ name: string }} Option
+ * @param {string} key
+ * @param {Option[]} options
+ * @param {() => void} onChange
+ */
+function choose(key, options, onChange) {
+  const chosen = options.find(({ name }) => name === urlParameters().get(key)) ?? options[0];
+  const buttons = options.map((option) => {
+    const press = () => {
+      changeUrl({ [key]: option.name });
+      onChange();
+    };
+    return Object.assign(button("", press, option.name), { ariaPressed: `${option === chosen}` });
+  });
+  fill(byId(`${key}-choice`), ...(options.length > 1 ? buttons : []));
+  return chosen;
+}
+
+/**
+ * Gives the function that shows the table and the flame graph.
+ * @param {Overview} overview
+ * @param {Search} search
+ */
+function mountScopes(overview, search) {
+  const metrics = metricsOf(overview);
+  const plant = (/** @type {string} */ name, /** @type {Overview["scopes"]} */ scopes) => ({
+    name,
+    table: new ScopeTable(growTree(scopes, overview.totals), metrics, search.find),
+  });
+  const trees = [plant("Scopes", overview.scopes)];
+  // A tree of one or two scopes says less than the framework's operators do.
+  if (overview.operators.length > 0) {
+    trees.splice(overview.scopes.length > 2 ? 1 : 0, 0, plant("With operators", overview.operators));
+  }
+  return function show() {
+    const { table } = choose("tree", trees, show);
+    table.show();
+    showFlame(table.root, choose("flame", metrics, show));
+  };
+}
+
+async function main() {
+  applyTheme();
+  const data = byId("data").textContent;
+  const view = new View(await (data ? openEmbedded(data) : openRemote()));
+  const search = new Search(view);
+  const showScopes = mountScopes(view.store.overview, search);
+  const repaint = () => {
+    applyTheme();
+    showScopes();
+    showDetails(view, search.find);
+    view.changed();
+  };
+  const restore = async () => {
+    const restored = view.restore();
+    search.find(view.query);
+    repaint();
+    await restored;
+  };
+
+  showSummary(view);
+  mountTimeline(view);
+  mountDivider();
+  view.addEventListener("select", () => showDetails(view, search.find));
+  byId("focus").addEventListener("click", () => view.focus());
+  byId("fit").addEventListener("click", () => view.showAll());
+  byId("theme").addEventListener("click", () => {
+    changeUrl({ theme: isDark() ? "light" : "dark" });
+    repaint();
+  });
+  systemIsDark.addEventListener("change", repaint);
+  addEventListener("hashchange", () => restore().catch(showFailure));
+  await restore();
+}
+
+main().catch(showFailure);

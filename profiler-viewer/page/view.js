@@ -1,0 +1,244 @@
+// What the timeline shows now. Every change goes through here, and ends up in the URL.
+
+/** @import { Details, Frame, Place, Store } from "./types" */
+import { showFailure } from "./dom.js";
+import { clamp } from "./format.js";
+import { GUTTER, RULER, groupOfLine, layOut } from "./layout.js";
+
+const LEAST_SPAN = 20;
+/** The server's limit. */
+const MAX_LINES = 500;
+/** Lines this far out of sight are fetched too, so that scrolling finds them ready. */
+const OVERSCAN = 80;
+/** Browsers limit how often the URL may change. */
+const URL_DELAY_MS = 150;
+
+export const urlParameters = () => new URLSearchParams(location.hash.slice(1));
+
+/** @param {Record<string, string>} changes An empty value removes its key. */
+export function changeUrl(changes) {
+  const parameters = urlParameters();
+  for (const [key, value] of Object.entries(changes)) {
+    if (value) parameters.set(key, value);
+    else parameters.delete(key);
+  }
+  history.replaceState(null, "", `#${parameters.toString().replaceAll("%2C", ",")}`);
+}
+
+/** Sends `change` when it needs drawing, and `select` when the selection is another. */
+export class View extends EventTarget {
+  from = 0;
+  to = 1;
+  scroll = 0;
+  width = GUTTER + 1;
+  height = RULER + 1;
+  query = "";
+  /** @type {Details | null} */
+  selection = null;
+  /** @type {[number, number] | null} A finding's interval, or one that is being dragged out. */
+  highlight = null;
+  /** @type {Frame} */
+  frame = { labels: [], lines: new Map(), query: "" };
+  /** @type {Set<number>} */
+  open = new Set();
+  layout = layOut([], this.open);
+
+  /** The request that `frame` answers. */
+  #answered = "";
+  #isFetching = false;
+  #selections = 0;
+  #urlTimer = 0;
+
+  /** @param {Store} store */
+  constructor(store) {
+    super();
+    this.store = store;
+    const [first, last] = store.overview.extent;
+    const margin = Math.max(LEAST_SPAN, (last - first) * 0.01);
+    this.bounds = [first - margin, last + margin];
+  }
+
+  get plotWidth() {
+    return Math.max(1, this.width - GUTTER);
+  }
+
+  get span() {
+    return this.to - this.from;
+  }
+
+  /** Whether the frame is that of this very view. */
+  get isSettled() {
+    return this.#answered === JSON.stringify(this.#request());
+  }
+
+  /** @param {number} time */
+  xOf = (time) => GUTTER + ((time - this.from) / this.span) * this.plotWidth;
+
+  /** @param {number} x */
+  timeAt = (x) => this.from + ((x - GUTTER) / this.plotWidth) * this.span;
+
+  /** @param {number} top A strip's. */
+  yOf = (top) => RULER + top - this.scroll;
+
+  /** @param {number} [margin] */
+  visibleStrips(margin = 0) {
+    const [top, bottom] = [this.scroll - margin, this.scroll + this.height - RULER + margin];
+    return this.layout.strips.filter((strip) => strip.top + strip.height > top && strip.top < bottom);
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   */
+  show(from, to) {
+    const [first, last] = this.bounds;
+    const span = clamp(to - from, LEAST_SPAN, last - first);
+    this.from = clamp((from + to - span) / 2, first, last - span);
+    this.to = this.from + span;
+    this.changed();
+  }
+
+  showAll() {
+    this.show(this.bounds[0], this.bounds[1]);
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   * @param {number} margin On each side, as a share of the interval.
+   */
+  showAround(from, to, margin) {
+    const extra = Math.max(to - from, 100) * margin;
+    this.show(from - extra, to + extra);
+  }
+
+  /**
+   * @param {number} factor Above 1 zooms out.
+   * @param {number} x The point that stays put.
+   */
+  zoom(factor, x) {
+    const pivot = this.timeAt(Math.max(x, GUTTER));
+    const allowed = Math.max(factor, LEAST_SPAN / this.span);
+    this.show(pivot - (pivot - this.from) * allowed, pivot + (this.to - pivot) * allowed);
+  }
+
+  /** @param {number} pixels */
+  pan(pixels) {
+    const shift = (pixels / this.plotWidth) * this.span;
+    this.show(this.from + shift, this.to + shift);
+  }
+
+  /** @param {number} scroll */
+  scrollTo(scroll) {
+    this.scroll = clamp(Math.round(scroll), 0, Math.max(0, this.layout.height - this.height + RULER));
+    this.changed();
+  }
+
+  /**
+   * @param {number} group
+   * @param {boolean} isOpen
+   */
+  setOpen(group, isOpen) {
+    if (isOpen) this.open.add(group);
+    else this.open.delete(group);
+    this.layout = layOut(this.store.overview.groups, this.open);
+    this.scrollTo(this.scroll);
+  }
+
+  /** @param {number} rank */
+  revealRank(rank) {
+    const index = this.store.overview.groups.findIndex((group) => group.rank === rank);
+    this.setOpen(index, true);
+    this.scrollTo(this.layout.strips.find((strip) => strip.type === "group" && strip.index === index)?.top ?? 0);
+  }
+
+  /**
+   * Brings an event into sight, and zooms in if it is too small to see.
+   * @param {Place} place
+   */
+  reveal({ start, end, line }) {
+    this.setOpen(groupOfLine(this.store.overview.groups, line), true);
+    const strip = this.layout.byLine.get(line);
+    if (strip && (strip.top < this.scroll || this.yOf(strip.top) + strip.height > this.height)) {
+      this.scrollTo(strip.top - this.height / 3);
+    }
+    const middle = (start + end) / 2;
+    if (this.xOf(end) - this.xOf(start) < 4) this.showAround(start, end, 20);
+    else if (end < this.from || start > this.to) this.show(middle - this.span / 2, middle + this.span / 2);
+  }
+
+  /** Shows the selection, with its launch. */
+  focus() {
+    if (!this.selection) return;
+    const { place, links } = this.selection;
+    const launch = links.launch?.place ?? place;
+    this.reveal(place);
+    this.showAround(Math.min(place.start, launch.start), Math.max(place.end, launch.end), 0.25);
+  }
+
+  /** @param {{ line: number, index: number } | null} event */
+  async select(event) {
+    const ticket = ++this.#selections;
+    const details = event && (await this.store.details(event.line, event.index));
+    if (ticket !== this.#selections) return;
+    this.selection = details;
+    this.dispatchEvent(new Event("select"));
+    this.changed();
+  }
+
+  /** Takes the view from the URL. Whatever is missing there, or makes no sense, has its default. */
+  async restore() {
+    const [parameters, { groups }] = [urlParameters(), this.store.overview];
+    /** @param {string} key */
+    const numbers = (key) => parameters.get(key)?.split(",").map(Number).filter(Number.isSafeInteger);
+    this.open = new Set(numbers("open") ?? (groups.length <= 2 ? [0, 1] : [0]));
+    this.layout = layOut(groups, this.open);
+    this.query = parameters.get("q") ?? "";
+    const [from, to] = numbers("t") ?? [];
+    if (from < to) this.show(from, to);
+    else this.showAll();
+    this.scrollTo(numbers("y")?.[0] ?? 0);
+    const [line, index] = numbers("select") ?? [];
+    await this.select(line >= 0 && index >= 0 ? { line, index } : null);
+  }
+
+  changed() {
+    this.dispatchEvent(new Event("change"));
+    clearTimeout(this.#urlTimer);
+    this.#urlTimer = setTimeout(() => this.#save(), URL_DELAY_MS);
+    // Changes come several at a time, and only their outcome is worth fetching.
+    queueMicrotask(() => this.#fetch().catch(showFailure));
+  }
+
+  #save() {
+    const place = this.selection?.place;
+    changeUrl({
+      t: `${Math.round(this.from)},${Math.round(this.to)}`,
+      y: this.scroll > 0 ? `${this.scroll}` : "",
+      open: this.store.overview.groups.length > 1 ? [...this.open].join() || "none" : "",
+      q: this.query,
+      select: place ? `${place.line},${place.index}` : "",
+    });
+  }
+
+  #request() {
+    const lines = this.visibleStrips(OVERSCAN).flatMap((strip) => (strip.type === "line" ? [strip.line] : []));
+    const { from, to, query } = this;
+    return { from, to, query, pixels: Math.round(this.plotWidth), lines: lines.slice(0, MAX_LINES) };
+  }
+
+  /** One request is in flight at a time. The old frame is drawn meanwhile, stretched. */
+  async #fetch() {
+    if (this.#isFetching || this.isSettled) return;
+    this.#isFetching = true;
+    const request = this.#request();
+    try {
+      this.frame = await this.store.window(request);
+      this.#answered = JSON.stringify(request);
+    } finally {
+      this.#isFetching = false;
+    }
+    this.dispatchEvent(new Event("change"));
+    await this.#fetch();
+  }
+}

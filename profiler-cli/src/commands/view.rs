@@ -1,11 +1,62 @@
 //! `kernscope view`.
 
+use std::io::{self, Write};
+use std::path::Path;
+
+use kernscope_viewer::{Server, Timeline};
+
 use crate::exit::Result;
+use crate::inputs::{InputArgs, Inputs};
 
 /// Open the timeline in a browser
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  kernscope view run.kscope
+  kernscope view logs/ --rank 0-3                     Four ranks, from a folder of traces
+  kernscope view run.kscope --port 8731 --no-open     On a remote machine, for ssh -L
 
-pub fn run(_: Args) -> Result {
-    Err("view is not built yet".into())
+It prints the page's address, and serves until interrupted. BROWSER chooses the browser.")]
+pub struct Args {
+    /// The port to serve on, at 127.0.0.1 [default: a free one]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Only print the address
+    #[arg(long)]
+    no_open: bool,
+    #[command(flatten)]
+    inputs: InputArgs,
+}
+
+pub fn run(args: Args) -> Result {
+    let port = args.port.unwrap_or(0);
+    let server = Server::bind(port)
+        .map_err(|error| format!("can't listen on port {port}: {error}. Choose another --port."))?;
+    let inputs = args.inputs.open()?;
+    let job = inputs.join()?;
+    let timeline = Timeline::new(&job, &inputs.sources(), &title(&inputs))?;
+    inputs.progress.clear();
+    // An import keeps its whole file in memory for second passes, and there are no more.
+    drop(inputs);
+
+    let url = format!("http://{}/", server.address());
+    writeln!(io::stdout(), "{url}")?;
+    let _ = writeln!(io::stderr(), "Serving the timeline. Press Ctrl-C to stop.");
+    if !args.no_open {
+        // A browser in the terminal doesn't return until it quits, and needs the page meanwhile.
+        std::thread::spawn(move || {
+            if let Err(error) = opener::open_browser(&url) {
+                let _ = writeln!(io::stderr(), "No browser opened ({error}). Visit the address.");
+            }
+        });
+    }
+    server.serve(&timeline)
+}
+
+/// What the page calls a job: its file, or the folder that holds its files.
+pub(super) fn title(inputs: &Inputs) -> String {
+    let paths: Vec<_> = inputs.files.iter().map(|file| file.path()).collect();
+    let holds_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
+    let name = paths.first().and_then(|first| first.ancestors().find(holds_all)?.file_name());
+    name.map_or_else(|| format!("{} traces", paths.len()), |name| name.to_string_lossy().into())
 }

@@ -1,0 +1,171 @@
+// What the Rust side sends. Times are nanoseconds from the job's start.
+
+export type Role =
+  | "steps" | "utilisation" | "memory" | "projections" | "envelopes" | "kernels" | "copies"
+  | "ranges" | "spans" | "marks" | "operators" | "calls";
+
+export type Noun =
+  | "scope" | "projection" | "operator" | "step" | "kernel" | "copy" | "memset" | "envelope"
+  | "wait" | "launch" | "call";
+
+export interface Lane {
+  role: Role;
+  lines: { start: number; end: number };
+  peak: number;
+}
+
+export interface Track {
+  title: string;
+  subtitle: string;
+  lanes: Lane[];
+}
+
+export interface Group {
+  rank: number;
+  subtitle: string;
+  tracks: Track[];
+}
+
+export interface Finding {
+  rule: string;
+  cost_ns: number;
+  message: string;
+  remedy: string;
+  file: string;
+  line: number;
+  window: { rank: number; start_ns: number; end_ns: number };
+}
+
+export interface Scope {
+  parent: number | null;
+  name: string;
+  color: number | null;
+  source: string | null;
+  calls: number;
+  host: number;
+  host_self: number;
+  ops: number;
+  device: number;
+  device_self: number;
+  cpu: number;
+  cpu_self: number;
+}
+
+export interface Overview {
+  title: string;
+  extent: [number, number];
+  totals: { ops: number; sum_ns: number; cpu_ns: number; kernels: number };
+  busy: [number, number];
+  warnings: string[];
+  notes: string[];
+  findings: Finding[];
+  groups: Group[];
+  scopes: Scope[];
+  operators: Scope[];
+}
+
+export interface Label {
+  name: string;
+  noun: Noun;
+  color: number | null;
+}
+
+export interface Description extends Label {
+  full_name: string;
+  short_name: string;
+  scope: string[];
+  source: string | null;
+  bytes: number | null;
+  facts: [string, string][];
+}
+
+export interface Place {
+  start: number;
+  end: number;
+  line: number;
+  index: number;
+}
+
+export interface Links {
+  correlation?: string;
+  step?: string;
+  launch?: {
+    api: string;
+    thread: string;
+    operator: string | null;
+    queue_delay: number;
+    place: Place | null;
+  };
+  arguments?: [string, string][];
+}
+
+export interface Details {
+  place: Place;
+  kind: Description;
+  links: Links;
+}
+
+export interface WireFrame {
+  resolution: number;
+  labels: Label[];
+  lines: [number, number[]][];
+}
+
+export interface Embedded {
+  overview: Overview;
+  frame: WireFrame;
+  kinds: Description[];
+  links: (Links | null)[][];
+}
+
+// What the page makes of it.
+
+/** One line's marks in order of start, as columns. */
+export interface Marks {
+  length: number;
+  start: Float64Array;
+  end: Float64Array;
+  /** The latest end so far, which never falls even where marks overlap. */
+  reach: Float64Array;
+  label: Float64Array;
+  /** The index of the mark's first event. */
+  first: Float64Array;
+  count: Float64Array;
+  /** Busy time, or in a memory curve the peak. */
+  amount: Float64Array;
+  hits: Float64Array;
+}
+
+export interface Frame {
+  labels: Label[];
+  lines: Map<number, Marks>;
+  /** The search that `hits` are of. */
+  query: string;
+}
+
+export interface WindowRequest {
+  from: number;
+  to: number;
+  pixels: number;
+  lines: number[];
+  query: string;
+}
+
+/** Where the page's data comes from: the server, or the file itself. */
+export interface Store {
+  overview: Overview;
+  window(request: WindowRequest): Promise<Frame>;
+  details(line: number, index: number): Promise<Details | null>;
+  count(query: string): Promise<number>;
+  /** The hit after a place, or before it, and its number among the hits. */
+  next(query: string, from: Place, back: boolean): Promise<[Place, number] | null>;
+}
+
+/** A horizontal strip of the timeline. */
+export type Strip = { top: number; height: number } & (
+  | { type: "group"; group: Group; index: number; isOpen: boolean }
+  | { type: "track"; track: Track }
+  | { type: "line"; line: number; lane: Lane; caption: string }
+);
+
+export type LineStrip = Extract<Strip, { type: "line" }>;
