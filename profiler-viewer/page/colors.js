@@ -1,7 +1,7 @@
 // The colours of bars. An annotation keeps its hue, toned so that text on it can be read.
 
 /** @import { Label, Noun } from "./types" */
-/** @typedef {{ fill: string, soft: string, ink: string }} Paint */
+/** @typedef {{ fill: string, soft: string, thin: string, ink: string }} Paint */
 
 /** Hues for names that have no colour. */
 const HUES = [212, 28, 142, 354, 266, 184, 44, 322, 92, 232, 14, 164];
@@ -12,7 +12,7 @@ const NOUN_TONES = {
   envelope: [220, 0.14],
   call: [220, 0.12],
   launch: [212, 0.5],
-  wait: [4, 0.62],
+  wait: [4, 0.7],
   copy: [36, 0.78],
   memset: [300, 0.3],
 };
@@ -20,8 +20,8 @@ const NOUN_TONES = {
 /** @param {string} name */
 function hueOfName(name) {
   let hash = 0x811c9dc5;
-  // `layer[3]` and `layer[4]` are one site.
-  for (const letter of name.replace(/\[[^[]*\]$/, "")) {
+  // `layer[3]` and `layer[4]` are one thing, and so are `Block_3` and `Block_4`.
+  for (const letter of name.replace(/\[[^[]*\]$|_\d+$/, "")) {
     hash = Math.imul(hash ^ letter.charCodeAt(0), 0x01000193);
   }
   return HUES[(hash >>> 8) % HUES.length];
@@ -43,7 +43,7 @@ function toneOfColor(rgb) {
 /** @param {Label} label */
 function toneOf({ name, noun, color }) {
   if (color !== null) return toneOfColor(color);
-  return NOUN_TONES[noun] ?? [hueOfName(name), noun === "operator" ? 0.28 : 0.64];
+  return NOUN_TONES[noun] ?? [hueOfName(name), noun === "operator" ? 0.4 : 0.64];
 }
 
 export const isDark = () => document.documentElement.dataset.theme === "dark";
@@ -53,6 +53,7 @@ const paints = [new WeakMap(), new WeakMap()];
 
 /**
  * `fill` is for bars of work, and `soft` for the scopes around them. `ink` can be read on both.
+ * `thin` is for density, which needs more contrast than a bar.
  * @param {Label} label
  * @returns {Paint}
  */
@@ -65,10 +66,10 @@ export function paintOf(label) {
   const glare = Math.max(0, Math.cos(((hue - 105) * Math.PI) / 190)) * Math.min(1, saturation * 2);
   /** @type {(lightness: number, strength?: number) => string} */
   const shade = (lightness, strength = 1) =>
-    `hsl(${hue} ${100 * saturation * strength * (1 - glare * 0.25)}% ${lightness - glare * 10}%)`;
+    `hsl(${hue} ${100 * saturation * strength * (1 - glare * 0.35)}% ${lightness - glare * 8}%)`;
   const paint = dark
-    ? { fill: shade(50, 0.8), soft: shade(36, 0.55), ink: "#f4f6fb" }
-    : { fill: shade(69), soft: shade(87, 0.95), ink: "#141a26" };
+    ? { fill: shade(50, 0.8), soft: shade(37, 0.6), thin: shade(64), ink: "#f4f6fb" }
+    : { fill: shade(69), soft: shade(86), thin: shade(54), ink: "#141a26" };
   paints[Number(dark)].set(label, paint);
   return paint;
 }

@@ -74,7 +74,7 @@ export function drawEvents({ context, view, theme }, strip, marks) {
   const isWork = ["kernels", "copies", "calls", "marks"].includes(strip.lane.role);
   const [cover, heaviest] = [new Float32Array(columns), new Float32Array(columns)];
   const [owner, lit] = [new Int32Array(columns).fill(-1), new Uint8Array(columns)];
-  context.font = `${height < 15 ? 10 : 11}px ${theme.font}`;
+  context.font = `${clamp(7 + height / 4, 9.5, 12)}px ${theme.font}`;
 
   forVisible(view, marks, (i, left, right) => {
     const isHit = marks.hits[i] > 0;
@@ -94,7 +94,7 @@ export function drawEvents({ context, view, theme }, strip, marks) {
     const x = GUTTER + Math.max(left, -4);
     const width = GUTTER + Math.min(right, columns + 4) - x - (right - left > 3 ? 0.75 : 0.25);
     context.globalAlpha = query && !isHit ? DIMMED : 1;
-    context.fillStyle = isWork || isHit ? paint.fill : paint.soft;
+    context.fillStyle = (isWork && label.noun !== "wait") || isHit ? paint.fill : paint.soft;
     context.beginPath();
     context.roundRect(x, top, width, height, width > 6 ? 2.5 : 0);
     context.fill();
@@ -113,9 +113,9 @@ export function drawEvents({ context, view, theme }, strip, marks) {
   owner.forEach((label, column) => {
     if (label < 0) return;
     // Even the least event shows, and a full pixel is as strong as a bar.
-    const strength = 0.35 + 0.65 * Math.min(1, cover[column]);
-    context.globalAlpha = lit[column] ? 1 : strength * (query ? DIMMED : 1) * (isWork ? 1 : 0.7);
-    context.fillStyle = lit[column] ? theme.hit : paintOf(labels[label]).fill;
+    const strength = 0.4 + 0.6 * Math.min(1, cover[column]);
+    context.globalAlpha = lit[column] ? 1 : strength * (query ? DIMMED : 1) * (isWork ? 1 : 0.6);
+    context.fillStyle = lit[column] ? theme.hit : paintOf(labels[label]).thin;
     context.fillRect(GUTTER + column, top, 1, height);
   });
   context.globalAlpha = 1;

@@ -65,7 +65,7 @@ function drawTrack({ context, view, theme }, { top, height, track }) {
   context.fillRect(0, bottom - 1, view.width, 1);
   const hasTwoLines = track.subtitle !== "" && height >= 36;
   // The title stays in sight while its track does.
-  const y = Math.min(Math.max(view.yOf(top), RULER) + 13, bottom - (hasTwoLines ? 25 : 11));
+  const y = Math.min(Math.max(view.yOf(top), RULER) + 14, bottom - (hasTwoLines ? 25 : 11));
   const room = GUTTER - 74;
   context.font = `500 11.5px ${theme.font}`;
   context.fillStyle = theme.text;
@@ -86,7 +86,7 @@ function drawHeading(easel, strip) {
   if (strip.type === "track") return drawTrack(easel, strip);
   context.font = `10.5px ${theme.font}`;
   context.fillStyle = theme.muted;
-  const y = view.yOf(strip.top) + Math.min(9, strip.height / 2);
+  const y = view.yOf(strip.top) + Math.min(10, strip.height / 2);
   context.fillText(strip.caption, GUTTER - 9 - context.measureText(strip.caption).width, y);
 }
 
@@ -160,7 +160,10 @@ function drawRuler({ context, view, theme }, { step, times }) {
   for (const time of times) context.fillRect(Math.round(view.xOf(time)), 7, 1, RULER - 8);
   context.font = `10.5px ${theme.font}`;
   context.fillStyle = theme.muted;
-  for (const time of times) context.fillText(formatInstant(time, step, view.to), view.xOf(time) + 5, RULER / 2);
+  for (const time of times) {
+    const [text, x] = [formatInstant(time, step, view.to), view.xOf(time) + 5];
+    if (x + context.measureText(text).width < view.width) context.fillText(text, x, RULER / 2);
+  }
   context.fillText(`${formatDuration(view.span)} in view`, 12, RULER / 2);
 }
 

@@ -83,6 +83,7 @@ function click(view, event) {
   } else if (marks.count[i] > 1) {
     view.showAround(marks.start[i], marks.end[i], 8);
   } else {
+    view.openAround(strip.line);
     view.select({ line: strip.line, index: marks.first[i] }).catch(showFailure);
   }
 }

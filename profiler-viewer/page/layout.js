@@ -21,38 +21,67 @@ const LANES = {
   calls: ["calls", 17],
 };
 
-const GROUP_HEIGHT = 24;
+const GROUP_HEIGHT = 21;
 const TRACK_PADDING = 4;
 
 /** @param {Lane} lane */
 export const isCurve = (lane) => lane.role === "utilisation" || lane.role === "memory";
 
+/** @typedef {{ lane: Lane, caption: string, height: number }} Shelf */
+
 /**
- * @param {Track} track
- * @param {Lane[]} lanes
- * @param {number} top
- * @returns {Strip[]}
+ * A closed group keeps one track for each device: how busy it was, and its streams' kernels.
+ * @param {Group} group
  */
-function layOutTrack(track, lanes, top) {
-  /** @type {Strip[]} */
-  const lines = [];
-  let bottom = top + TRACK_PADDING;
-  for (const lane of lanes) {
-    const [caption, height] = LANES[lane.role];
-    for (let line = lane.lines.start; line < lane.lines.end; line++, bottom += height) {
-      lines.push({ type: "line", top: bottom, height, line, lane, caption: line === lane.lines.start ? caption : "" });
+function digestOf(group) {
+  /** @type {[Track, Shelf[]][]} */
+  const devices = [];
+  for (const track of group.tracks) {
+    for (const lane of track.lanes) {
+      if (lane.role === "utilisation") devices.push([track, [{ lane, caption: "busy", height: 20 }]]);
+      if (lane.role === "kernels") devices.at(-1)?.[1].push({ lane, caption: track.title.toLowerCase(), height: 12 });
     }
-    bottom += 2;
   }
-  return [{ type: "track", top, height: bottom + TRACK_PADDING - 2 - top, track }, ...lines];
+  return devices;
 }
 
 /**
- * A closed group shows only how busy its devices were. A lone group has no heading.
+ * @param {Group} group
+ * @param {number} scale
+ * @returns {[Track, Shelf[]][]}
+ */
+function wholeOf(group, scale) {
+  /** @param {Lane} lane */
+  const shelve = (lane) => ({ lane, caption: LANES[lane.role][0], height: Math.round(LANES[lane.role][1] * scale) });
+  return group.tracks.map((track) => [track, track.lanes.map(shelve)]);
+}
+
+/**
+ * @param {Track} track
+ * @param {Shelf[]} shelves
+ * @param {number} top
+ * @returns {Strip[]}
+ */
+function layOutTrack(track, shelves, top) {
+  /** @type {Strip[]} */
+  const lines = [];
+  let bottom = top + TRACK_PADDING;
+  for (const { lane, caption, height } of shelves) {
+    for (let line = lane.lines.start; line < lane.lines.end; line++, bottom += height) {
+      lines.push({ type: "line", top: bottom, height, line, lane, caption: line === lane.lines.start ? caption : "" });
+    }
+    bottom += 1;
+  }
+  return [{ type: "track", top, height: bottom + TRACK_PADDING - 1 - top, track }, ...lines];
+}
+
+/**
+ * A lone group has no heading, and is always open.
  * @param {Group[]} groups
  * @param {Set<number>} open
+ * @param {number} [scale] Of the lines' heights.
  */
-export function layOut(groups, open) {
+export function layOut(groups, open, scale = 1) {
   /** @type {Strip[]} */
   const strips = [];
   let top = 0;
@@ -62,10 +91,8 @@ export function layOut(groups, open) {
       strips.push({ type: "group", top, height: GROUP_HEIGHT, group, index, isOpen });
       top += GROUP_HEIGHT;
     }
-    for (const track of group.tracks) {
-      const lanes = track.lanes.filter((lane) => isOpen || lane.role === "utilisation");
-      if (lanes.length === 0) continue;
-      const own = layOutTrack(track, lanes, top);
+    for (const [track, shelves] of isOpen ? wholeOf(group, scale) : digestOf(group)) {
+      const own = layOutTrack(track, shelves, top);
       strips.push(...own);
       top += own[0].height;
     }

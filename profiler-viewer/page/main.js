@@ -48,9 +48,9 @@ function mountTimeline(view) {
   bar.addEventListener("scroll", () => {
     if (!isDue && Math.abs(bar.scrollTop - view.scroll) > 1) view.scrollTo(bar.scrollTop);
   });
-  const measure = () => Object.assign(view, { width: canvas.clientWidth, height: canvas.clientHeight });
+  const measure = () => view.resize(canvas.clientWidth, canvas.clientHeight);
   measure();
-  new ResizeObserver(() => measure().scrollTo(view.scroll)).observe(canvas);
+  new ResizeObserver(measure).observe(canvas);
   followGestures(canvas, view);
 }
 
@@ -95,9 +95,9 @@ function mountScopes(overview, search) {
     table: new ScopeTable(growTree(scopes, overview.totals), metrics, search.find),
   });
   const trees = [plant("Scopes", overview.scopes)];
-  // A tree of one or two scopes says less than the framework's operators do.
+  // A tree of a few scopes says less than the framework's operators do.
   if (overview.operators.length > 0) {
-    trees.splice(overview.scopes.length > 2 ? 1 : 0, 0, plant("With operators", overview.operators));
+    trees.splice(overview.scopes.length > 4 ? 1 : 0, 0, plant("With operators", overview.operators));
   }
   return function show() {
     const { table } = choose("tree", trees, show);

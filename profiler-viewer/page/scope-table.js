@@ -93,7 +93,7 @@ export class ScopeTable {
     fold.disabled = branch.children.length === 0;
     const name = button("name", () => this.find(pathOf(branch)), branch.scope.name);
     name.disabled = isMadeUp(branch);
-    const cell = element("td", "", fold, swatch(paintOf(branch.label).fill), name);
+    const cell = element("td", "", element("div", "", fold, swatch(paintOf(branch.label).fill), name));
     cell.style.paddingLeft = `${6 + depth * 12}px`;
     cell.title = [pathOf(branch), branch.scope.source ?? ""].join("\n").trim();
     return cell;

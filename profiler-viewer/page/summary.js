@@ -18,6 +18,12 @@ function figuresOf({ extent, groups, totals, busy }) {
 }
 
 /**
+ * Sets what stands between backticks as a name.
+ * @param {string} text
+ */
+const withNames = (text) => text.split(/`([^`]+)`/).map((piece, i) => (i % 2 ? element("em", "", piece) : piece));
+
+/**
  * @param {View} view
  * @param {Finding} finding
  */
@@ -32,8 +38,8 @@ function findingCard(view, { rule, cost_ns, message, remedy, file, line, window 
     "finding",
     zoomTo,
     element("span", "finding-head", element("b", "", rule), element("span", "cost", formatDuration(cost_ns))),
-    element("span", "", message),
-    element("span", "remedy", remedy),
+    element("span", "", ...withNames(message)),
+    element("span", "remedy", ...withNames(remedy)),
     file && element("code", "remedy", line > 0 ? `${file}:${line}` : file),
   );
   return card;
@@ -54,6 +60,6 @@ export function showSummary(view) {
     byId("findings"),
     findings.length === 0 && element("p", "quiet", "Nothing stands out."),
     ...findings.map((finding) => findingCard(view, finding)),
-    ...notes.map((note) => element("p", "quiet", note)),
+    ...notes.map((note) => element("p", "quiet", ...withNames(note))),
   );
 }

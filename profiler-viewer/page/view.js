@@ -6,6 +6,7 @@ import { clamp } from "./format.js";
 import { GUTTER, RULER, groupOfLine, layOut } from "./layout.js";
 
 const LEAST_SPAN = 20;
+const MAX_SCALE = 1.5;
 /** The server's limit. */
 const MAX_LINES = 500;
 /** Lines this far out of sight are fetched too, so that scrolling finds them ready. */
@@ -56,6 +57,7 @@ export class View extends EventTarget {
     const [first, last] = store.overview.extent;
     const margin = Math.max(LEAST_SPAN, (last - first) * 0.01);
     this.bounds = [first - margin, last + margin];
+    [this.from, this.to] = this.bounds;
   }
 
   get plotWidth() {
@@ -141,7 +143,35 @@ export class View extends EventTarget {
   setOpen(group, isOpen) {
     if (isOpen) this.open.add(group);
     else this.open.delete(group);
-    this.layout = layOut(this.store.overview.groups, this.open);
+    this.#arrange();
+  }
+
+  /**
+   * Opens the group that holds a line, and keeps the line where it is on the screen.
+   * @param {number} line
+   */
+  openAround(line) {
+    const topOf = () => this.layout.byLine.get(line)?.top ?? NaN;
+    const y = topOf() - this.scroll;
+    this.setOpen(groupOfLine(this.store.overview.groups, line), true);
+    this.scrollTo(y >= 0 && y < this.height - 2 * RULER ? topOf() - y : topOf() - this.height / 3);
+  }
+
+  /**
+   * @param {number} width
+   * @param {number} height
+   */
+  resize(width, height) {
+    Object.assign(this, { width, height });
+    this.#arrange();
+  }
+
+  /** The lines of a small job grow into the room that there is. */
+  #arrange() {
+    const { groups } = this.store.overview;
+    const tight = layOut(groups, this.open);
+    const scale = clamp((0.95 * (this.height - RULER)) / tight.height, 1, MAX_SCALE);
+    this.layout = scale > 1 ? layOut(groups, this.open, scale) : tight;
     this.scrollTo(this.scroll);
   }
 
@@ -157,11 +187,7 @@ export class View extends EventTarget {
    * @param {Place} place
    */
   reveal({ start, end, line }) {
-    this.setOpen(groupOfLine(this.store.overview.groups, line), true);
-    const strip = this.layout.byLine.get(line);
-    if (strip && (strip.top < this.scroll || this.yOf(strip.top) + strip.height > this.height)) {
-      this.scrollTo(strip.top - this.height / 3);
-    }
+    this.openAround(line);
     const middle = (start + end) / 2;
     if (this.xOf(end) - this.xOf(start) < 4) this.showAround(start, end, 20);
     else if (end < this.from || start > this.to) this.show(middle - this.span / 2, middle + this.span / 2);
@@ -191,8 +217,8 @@ export class View extends EventTarget {
     const [parameters, { groups }] = [urlParameters(), this.store.overview];
     /** @param {string} key */
     const numbers = (key) => parameters.get(key)?.split(",").map(Number).filter(Number.isSafeInteger);
-    this.open = new Set(numbers("open") ?? (groups.length <= 2 ? [0, 1] : [0]));
-    this.layout = layOut(groups, this.open);
+    this.open = new Set(numbers("open") ?? (groups.length <= 2 ? [0, 1] : []));
+    this.#arrange();
     this.query = parameters.get("q") ?? "";
     const [from, to] = numbers("t") ?? [];
     if (from < to) this.show(from, to);

@@ -36,7 +36,9 @@ impl<'a> Parts<'a> {
         for (device, rows) in joined.device_ids().zip(devices.rows) {
             out.lane(Role::Utilisation, None, [rows.busy]);
             out.lane(Role::Memory, None, memories.remove(&Some(device)));
-            out.track(device_title(joined, device), &joined.devices[device.index()].name);
+            let name = &joined.devices[device.index()].name;
+            let subtitle = if name == joined.source_of(device) { "" } else { name };
+            out.track(device_title(joined, device), subtitle);
 
             let mut projections = projection::project(joined, bearings, &threads, device);
             for (id, stream) in rows.streams {
