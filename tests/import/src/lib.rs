@@ -20,7 +20,8 @@ fn with_sources<T>(
 ) -> Result<T, String> {
     let inputs = import::open(&[path]).map_err(|error| error.to_string())?;
     let sources: Vec<&dyn Source> = inputs.iter().map(|input| input as _).collect();
-    let checked = sources.iter().try_for_each(|source| source.read(&mut rules::Rules::default()));
+    let checked =
+        inputs.iter().try_for_each(|input| input.read(&mut rules::Rules::of(input.format())));
     checked.and_then(|()| then(&sources)).map_err(|error| error.to_string())
 }
 

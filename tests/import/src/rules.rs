@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use kernscope_formats::import::Format;
 use kernscope_trace::{HostEvent, MAX_ID, Record, ScopeId, Sink, ThreadId};
 
 #[derive(Default)]
@@ -14,12 +15,18 @@ struct ThreadState {
 /// Checks the records that it is given.
 #[derive(Default)]
 pub struct Rules {
+    /// A `.kscope` file may have lost a call's end, and the next call then follows an open one.
+    may_lose_ends: bool,
     begun: bool,
     defined: HashSet<(&'static str, u32)>,
     threads: HashMap<ThreadId, ThreadState>,
 }
 
 impl Rules {
+    pub fn of(format: Format) -> Self {
+        Self { may_lose_ends: format == Format::Kscope, ..Self::default() }
+    }
+
     fn define(&mut self, table: &'static str, id: u32) {
         assert!(id < MAX_ID, "{table} {id} is too large");
         let is_new = self.defined.insert((table, id));
@@ -38,7 +45,7 @@ impl Sink for Rules {
         assert!(self.begun || matches!(record, Record::Process(_)), "no process has begun");
         match record {
             Record::Process(_) => {
-                *self = Self { begun: true, ..Self::default() };
+                *self = Self { begun: true, may_lose_ends: self.may_lose_ends, ..Self::default() };
                 self.define("scope", ScopeId::ROOT.0);
             }
             Record::String(id, _) => self.define("string", id.0),
@@ -97,7 +104,8 @@ impl Sink for Rules {
                 state.open_ranges = state.open_ranges.checked_sub(1).expect("no range is open");
             }
             HostEvent::Call(_) => {
-                assert!(!std::mem::replace(&mut state.in_call, true), "calls nest")
+                assert!(!state.in_call || self.may_lose_ends, "calls nest");
+                state.in_call = true;
             }
             HostEvent::CallEnd(_) => state.in_call = false,
             _ => {}
