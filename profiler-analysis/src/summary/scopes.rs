@@ -4,9 +4,9 @@ use kernscope_trace::SiteKind;
 use kernscope_trace::join::{HostTotals, Node, ScopeTree};
 use serde::Serialize;
 
-use crate::Path;
 use crate::stats::add;
-use crate::study::{Study, path};
+use crate::study::{Group, Study, path};
+use crate::{Path, Tally};
 
 /// One path, added over threads and processes.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize)]
@@ -29,6 +29,8 @@ pub struct ScopeRow {
     pub open: u64,
     /// Device operations of it and its children.
     pub device_ops: u64,
+    /// How many of them have no time.
+    pub untimed_ops: u64,
     /// Their time.
     pub device_ns: u64,
     /// The part of `device_ns` that ran on a CPU.
@@ -56,11 +58,15 @@ impl ScopeRow {
         add(&mut self.alive_ns, host.alive_ns);
     }
 
-    fn add_ops(&mut self, tally: crate::Tally, are_kernels: bool) {
+    /// Adds some or all of a group's operations.
+    fn add_ops(&mut self, group: &Group<'_>, tally: Tally) {
+        if group.op.duration_ns().is_none() {
+            self.untimed_ops += tally.ops;
+        }
         self.device_self_ops += tally.ops;
         add(&mut self.device_self_ns, tally.sum_ns);
         add(&mut self.cpu_self_ns, tally.cpu_ns);
-        if are_kernels {
+        if group.is_kernel() {
             self.kernel_self_ops += tally.ops;
             add(&mut self.kernel_self_ns, tally.sum_ns);
         }
@@ -77,7 +83,7 @@ pub(crate) fn user_rows(study: &Study<'_>) -> Vec<ScopeRow> {
     for member in &study.members {
         for group in member.groups() {
             let node = member.nodes[group.op.scope().index()];
-            rows[node.index()].add_ops(group.tally, group.is_kernel());
+            rows[node.index()].add_ops(group, group.tally);
         }
     }
     add_host_to_ancestors(&study.scopes, &mut rows);
@@ -103,7 +109,7 @@ pub(crate) fn operator_rows(study: &Study<'_>) -> Vec<ScopeRow> {
         for (op, group) in member.ops() {
             let operator = op.launch().and_then(|launch| launch.operator);
             let node = operator.map_or(member.nodes[op.scope().index()], |op| nodes[op.index()]);
-            rows[node.index()].add_ops(group.one(op), group.is_kernel());
+            rows[node.index()].add_ops(group, group.one(op));
         }
     }
 
@@ -147,6 +153,7 @@ fn finish(tree: &ScopeTree, mut rows: Vec<ScopeRow>, depth: Option<u32>) -> Vec<
     for node in tree.nodes().skip(1).rev() {
         let parent = tree.parent(node).index();
         let Ok([row, above]) = rows.get_disjoint_mut([node.index(), parent]) else { continue };
+        above.untimed_ops += row.untimed_ops;
         if depth.is_some_and(|depth| tree.depth(node) > depth) {
             above.device_self_ops += row.device_self_ops;
             above.kernel_self_ops += row.kernel_self_ops;

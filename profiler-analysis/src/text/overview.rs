@@ -20,9 +20,9 @@ pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
         page.say(ALERT, &format!("Incomplete: {whose} has no clean end. This is what it holds."));
     }
     if !report.lost.is_empty() {
-        let causes = report.lost.iter().map(|(cause, &lost)| format!("{} {cause}", count(lost)));
+        let causes = report.lost.iter().map(|(cause, &lost)| format!("{cause}: {}", count(lost)));
         let lost = plural(sum(report.lost.values().copied()), "record");
-        page.say(ALERT, &format!("Lost {lost}: {}.", some_of(causes, usize::MAX)));
+        page.say(ALERT, &format!("Lost {lost} ({}).", some_of(causes, usize::MAX)));
     }
     let unsummed =
         [(totals.untimed_ops, "untimed operation"), (totals.pending_launches, "pending launch")];
@@ -59,8 +59,11 @@ fn attribution(report: &Report, lens: Lens) -> String {
         (classes.no_scope, "with no scope"),
         (classes.no_launch, "with no launch"),
     ];
-    let shares = shares.iter().filter(|(tally, _)| tally.ops > 0).map(|(tally, class)| {
-        format!("{} {class}", percent(lens.main(tally.sum_ns, tally.cpu_ns), lens.total_ns))
+    let shares = shares.iter().filter(|(tally, _)| tally.ops > 0).map(|(tally, class)| match tally
+        .sum_ns
+    {
+        0 => format!("{} {class}", plural(tally.ops, "operation")),
+        _ => format!("{} {class}", percent(lens.main(tally.sum_ns, tally.cpu_ns), lens.total_ns)),
     });
     let apart = match lens.apart(all.cpu_ns) {
         0 => String::new(),

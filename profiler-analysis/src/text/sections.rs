@@ -108,7 +108,7 @@ pub(super) fn devices(page: &mut Page, report: &Report) {
             format!("{rank}{name} #{}", row.ordinal),
             count(row.streams.len() as u64),
             time(row.span_ns),
-            percent(row.busy_ns, row.span_ns),
+            if row.span_ns > 0 { percent(row.busy_ns, row.span_ns) } else { String::new() },
             time(row.idle_ns),
             if_any(row.compute_ns, time(row.compute_ns)),
             if_any(row.copy_ns, time(row.copy_ns)),

@@ -71,6 +71,7 @@ fn lines(rows: &[ScopeRow], merge_families: bool) -> Vec<Line> {
             (&mut total.host_self_ns, row.host_self_ns),
             (&mut total.alive_ns, row.alive_ns),
             (&mut total.device_ops, row.device_ops),
+            (&mut total.untimed_ops, row.untimed_ops),
             (&mut total.device_ns, row.device_ns),
             (&mut total.cpu_ns, row.cpu_ns),
             (&mut total.device_self_ops, row.device_self_ops),
@@ -204,13 +205,16 @@ fn cells(line: &Line, lens: Option<Lens>, all_host_ns: u64) -> Vec<String> {
         if_any(row.alive_ns, time(row.alive_ns)),
     ];
     cells.extend(match lens {
+        Some(_) if row.device_ops > 0 && row.untimed_ops == row.device_ops => {
+            ["untimed", "", "", ""].map(String::from)
+        }
         Some(lens) => {
             let device_ns = lens.main(row.device_ns, row.cpu_ns);
             let self_ns = lens.main(row.device_self_ns, row.cpu_self_ns);
             let shown = if lens.mixed { device_ns } else { row.device_ops };
             [
                 if_any(shown, time(device_ns)),
-                if_any(shown.min(row.device_self_ops), time(self_ns)),
+                if_any(self_ns, time(self_ns)),
                 if_any(shown, percent(device_ns, lens.total_ns)),
                 if_any(lens.apart(row.cpu_ns), time(row.cpu_ns)),
             ]

@@ -1,0 +1,181 @@
+//! `report`, `diff`, `run` and `completions`, as a user runs them.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use kernscope_test_support::{Value, build, cli, report, root, run};
+use kernscope_trace::MemoryAction;
+use serde_json::json;
+
+use crate::trace::*;
+
+/// The exit status, and what was said on standard error.
+fn outcome(command: &mut Command) -> (Option<i32>, String) {
+    let output = command.output().unwrap();
+    (output.status.code(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn the_json_report_has_the_promised_keys() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut trace = Trace::new();
+    trace.range("train", 0, 100 * US);
+    trace.prompt("train", "gemm", 0, 70);
+    let found = report([trace.save(folder.path(), "a.kscope")]);
+    let none = json!({"ops": 0, "sum_ns": 0});
+    let promised = json!({
+        "schema": 1, "complete": true, "lost": {},
+        "totals": {"ops": 1, "sum_ns": 70, "kernels": 1, "kernel_sum_ns": 70, "untimed_ops": 0, "pending_launches": 0},
+        "attribution": {"launch": {"ops": 1, "sum_ns": 70}, "program": none, "inferred": none, "no_scope": none, "no_launch": none},
+        "devices": [{"source": "cupti", "busy_ns": 70, "span_ns": 70}],
+        "scopes": [{"path": ["train"], "calls": 1, "host_ns": 100_000, "host_self_ns": 100_000,
+                    "device_ops": 1, "device_ns": 70, "device_self_ops": 1, "device_self_ns": 70}],
+        "kernels": [{"name": "gemm", "count": 1, "sum_ns": 70}],
+        "findings": [],
+    });
+    fn holds(found: &Value, promised: &Value) -> bool {
+        match (found, promised) {
+            (Value::Object(_), Value::Object(keys)) => {
+                keys.iter().all(|(key, value)| holds(&found[key], value))
+            }
+            (Value::Array(a), Value::Array(b)) => {
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| holds(a, b))
+            }
+            _ => found == promised,
+        }
+    }
+    assert!(holds(&found, &promised), "{found:#}");
+}
+
+#[test]
+fn the_manual_names_every_json_key() {
+    fn keys(value: &Value, found: &mut BTreeSet<String>) {
+        found.extend(value.as_object().into_iter().flat_map(|object| object.keys().cloned()));
+        let members = value.as_object().into_iter().flat_map(|object| object.values());
+        members
+            .chain(value.as_array().into_iter().flatten())
+            .for_each(|member| keys(member, found));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    for (rank, time) in [(0, 10 * MS), (1, 30 * MS)] {
+        let mut trace = training(Trace::rank(rank), &[time; 3]);
+        trace.memory("train", MemoryAction::Allocate, 0, 1, 8);
+        trace.memory("train", MemoryAction::Failed, 1, 0, 8);
+        trace.op(3, "set", 0, 1).kind = kernscope_trace::OpKind::Memset { bytes: 8 };
+        let (origin, shape) = (
+            trace.origin(&["a", "b"]),
+            kernscope_trace::Shape { registers: 1, ..Default::default() },
+        );
+        let fusion = trace.op(2, "fusion", 2 * MS, 1);
+        (fusion.origin, fusion.kind) = (origin, kernscope_trace::OpKind::Kernel(shape));
+        trace.save(folder.path(), &format!("{rank}.kscope"));
+    }
+    let job = folder.path().to_str().unwrap();
+    let mut found = BTreeSet::new();
+    for arguments in
+        [&["report", job][..], &["report", job, "--correlation", "2"], &["diff", job, job]]
+    {
+        let text = run(cli().args(arguments).args(["--format", "json"]));
+        keys(&serde_json::from_str(&text).unwrap(), &mut found);
+    }
+    let manual = std::fs::read_to_string(root().join("docs/report.md")).unwrap();
+    found.retain(|key| !manual.contains(&format!("`{key}`")));
+    assert!(found.is_empty(), "undocumented: {found:?}");
+}
+
+#[test]
+fn flags_reach_the_filter_and_choose_the_format() {
+    let folder = tempfile::tempdir().unwrap();
+    for rank in 0..3 {
+        training(Trace::rank(rank), &[10 * MS; 5]).save(folder.path(), &format!("{rank}.kscope"));
+    }
+    let flags = "--rank 0,2- --step 1-3 --from 20ms --scope attention --format csv --table kernels";
+    let text = run(cli().arg("report").arg(folder.path()).args(flags.split(' ')));
+    let expected = "name,count,sum_ns,median_ns,p99_ns,top_scope\nsoftmax,4,4000000,1000000,1000000,train/attention\n";
+    assert_eq!(text, expected);
+}
+
+#[test]
+fn bad_input_gets_one_line_and_exit_2() {
+    let folder = tempfile::tempdir().unwrap();
+    training(Trace::new(), &[10 * MS]).save(folder.path(), "good.kscope");
+    std::fs::write(folder.path().join("empty"), "").unwrap();
+    for (arguments, word) in [
+        ("report missing", "missing"),
+        ("report empty", "empty"),
+        ("diff good.kscope missing", "missing"),
+        ("report good.kscope --scope nowhere", "nowhere"),
+        ("report good.kscope --correlation 77", "77"),
+        ("report good.kscope --table kernels", "--format csv"),
+        ("run -- ./no-such-program", "no-such-program"),
+    ] {
+        let (status, error) = outcome(cli().current_dir(&folder).args(arguments.split(' ')));
+        assert!(
+            status == Some(2) && error.lines().count() == 1 && error.contains(word),
+            "{arguments}: {error}"
+        );
+    }
+}
+
+#[test]
+fn diff_exits_1_only_for_a_regression_above_the_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    training(Trace::new(), &[10 * MS; 4]).save(folder.path(), "base");
+    training(Trace::new(), &[12 * MS; 4]).save(folder.path(), "new");
+    let status = |arguments: &str| {
+        outcome(cli().current_dir(&folder).arg("diff").args(arguments.split(' '))).0
+    };
+    let cases = [
+        "base new",
+        "base new --fail-above 10",
+        "base new --fail-above 30%",
+        "new base --fail-above 0",
+    ];
+    assert_eq!(cases.map(status), [0, 1, 0, 0].map(Some));
+}
+
+#[cfg(unix)]
+#[test]
+fn run_reports_on_what_the_program_wrote_and_passes_on_its_status() {
+    let folder = tempfile::tempdir().unwrap();
+    training(Trace::new(), &[10 * MS]).save(folder.path(), "made");
+    let run_script = |output: &str, script: &str| {
+        let mut command = cli();
+        command.current_dir(&folder).args(["run", "-o", output, "--", "sh", "-c", script]);
+        let output = command.output().unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap())
+    };
+    let (status, text) = run_script("out.kscope", r#"cp made "$KERNSCOPE_OUT"; exit 7"#);
+    assert!(status == Some(7) && text.contains("attention"), "{text}");
+    assert_eq!(
+        run_script("out.kscope", "true"),
+        (Some(2), String::new()),
+        "an old trace is not reported"
+    );
+    assert_eq!(run_script("out.kscope", "kill -9 $$").0, Some(137));
+
+    let (_, text) =
+        run_script("job/r{rank}.kscope", "cp made job/r0.kscope; cp made job/r1.kscope");
+    assert!(text.contains("Ranks: 2"), "{text}");
+}
+
+#[test]
+fn the_walkthroughs_twins_compute_the_same_with_far_fewer_kernels() {
+    let folder = tempfile::tempdir().unwrap();
+    let [slow, mended] = ["slow", "mended"].map(|name| {
+        let program = build(&["-p", "kernscope-walkthrough", "--bin", name], name);
+        let trace = folder.path().join(name);
+        let text = run(cli().args(["run", "-o"]).arg(&trace).arg("--").arg(program).arg("2"));
+        assert!(text.contains("normalize") && text.contains("load_batch"), "{text}");
+        (text.lines().next().unwrap().to_owned(), report([trace])["totals"]["kernels"].clone())
+    });
+    assert_eq!((slow.0, slow.1, mended.1), (mended.0, json!(2 * 8193), json!(2 * 2)));
+}
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = run(cli().args(["completions", shell]));
+        assert!(script.contains("report") && script.contains("fail-above"), "{shell}");
+    }
+}

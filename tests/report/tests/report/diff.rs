@@ -1,0 +1,80 @@
+//! Comparing two jobs.
+
+use kernscope_analysis::{Diff, Side, Subject, TextOptions};
+use kernscope_trace::join::Options;
+
+use crate::trace::*;
+
+fn diff(base: &Trace, new: &Trace) -> Diff {
+    let side = |trace: &Trace| Side::read(&[trace], &Options::default()).unwrap();
+    Diff::new(&side(base), &side(new), Some(5.0))
+}
+
+fn kernels(times: &[(&str, i64)]) -> Trace {
+    let mut trace = Trace::new();
+    for (at, (name, time)) in times.iter().enumerate() {
+        trace.prompt(name, name, at as i64 * 100 * MS, *time);
+    }
+    trace
+}
+
+#[test]
+fn a_slower_kernel_is_a_regression_of_it_and_of_its_scopes() {
+    let changed =
+        diff(&training(Trace::new(), &[10 * MS; 4]), &training(Trace::new(), &[12 * MS; 6]));
+    assert!(changed.regressed);
+    insta::assert_snapshot!(changed.to_text(&TextOptions::default()));
+}
+
+#[test]
+fn more_steps_and_a_longer_warm_up_are_no_regression() {
+    let base = training(Trace::new(), &[50, 10, 10, 10].map(|time| time * MS));
+    let new = training(Trace::new(), &[300, 10, 10, 10, 10, 10, 10].map(|time| time * MS));
+    let same = diff(&base, &new);
+    assert_eq!((same.steps, same.regressed), (Some([3, 6]), false));
+    assert!(same.changes.iter().all(|change| change.size_ns() == 0), "{same:?}");
+}
+
+#[test]
+fn work_outside_steps_is_compared_as_a_whole() {
+    let saving = |time| {
+        let mut trace = training(Trace::new(), &[10 * MS; 4]);
+        trace.range("save", 40 * MS, 40 * MS + time);
+        trace
+    };
+    let changed = diff(&saving(10 * MS), &saving(30 * MS));
+    let regressed: Vec<_> = changed.changes.iter().filter(|change| change.regressed).collect();
+    assert_eq!(
+        (regressed.len(), regressed[0].per_step, regressed[0].new_ns),
+        (1, false, Some(30 * MS as u64))
+    );
+}
+
+#[test]
+fn neither_noise_in_a_tiny_scope_nor_a_small_growth_nor_a_gain_fails() {
+    let base = kernels(&[("gemm", 50 * MS), ("norm", 40 * MS), ("bias", 100 * US)]);
+    assert!(
+        !diff(&base, &kernels(&[("gemm", 52 * MS), ("norm", 20 * MS), ("bias", 900 * US)]))
+            .regressed
+    );
+    assert!(
+        diff(&base, &kernels(&[("gemm", 53 * MS), ("norm", 20 * MS), ("bias", 100 * US)]))
+            .regressed
+    );
+}
+
+#[test]
+fn a_renamed_kernel_appears_and_vanishes_and_fails_only_if_the_total_grows() {
+    let base = kernels(&[("old", 10 * MS)]);
+    let renamed = diff(&base, &kernels(&[("new", 10 * MS)]));
+    let times = |name: &str| {
+        let subject = Subject::Kernel { name: name.into() };
+        let change = renamed.changes.iter().find(|change| change.subject == subject).unwrap();
+        (change.base_ns.is_some(), change.new_ns.is_some())
+    };
+    assert_eq!(
+        (times("old"), times("new"), renamed.regressed),
+        ((true, false), (false, true), false)
+    );
+    assert!(diff(&base, &kernels(&[("new", 15 * MS)])).regressed);
+}
