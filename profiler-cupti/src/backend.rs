@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How long a stop waits for buffers that a forced flush has sent on their way.
-const LATE_BUFFERS: Duration = Duration::from_millis(500);
+const LATE_BUFFERS: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 struct CuptiBackend {
@@ -38,6 +38,12 @@ pub fn init() {
         // A session will try again, and say what is wrong.
         let _ = subscription::subscribe(port);
     }
+}
+
+/// Starts and stops tracing, to see whether it can be done. Nothing may be listening.
+pub fn try_tracing() -> Result<(), BackendError> {
+    let (backend, port) = (CuptiBackend::default(), register());
+    backend.start(port).map(|()| backend.stop(port))
 }
 
 impl CuptiBackend {
@@ -92,7 +98,7 @@ impl Backend for CuptiBackend {
         self.collect(cupti, port, false);
         let mark = Mark::now();
         // Later work can hold those buffers back. Forcing them out costs that work its times.
-        let mut forced = fence.covers_all() && !port.is_listening();
+        let mut forced = fence.covers_all() && raw::is_only_listener();
         wait::poll(left(), || {
             if !mark.drained() {
                 self.collect(cupti, port, std::mem::take(&mut forced));
@@ -116,6 +122,6 @@ impl Backend for CuptiBackend {
     }
 
     fn in_use(&self) -> bool {
-        Options::current().0.enabled && Driver::load().is_ok_and(Driver::has_context)
+        Options::current().0.enabled && Driver::load().is_ok_and(Driver::is_in_use)
     }
 }

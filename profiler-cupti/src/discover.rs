@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const PATH_VARIABLE: &str = "KERNSCOPE_CUPTI_PATH";
+const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 const FILE_PREFIX: &str = "libcupti.so";
 const OLDEST_MAJOR: u32 = 11;
 
@@ -117,7 +118,9 @@ fn installations() -> Vec<Place> {
     look("VIRTUAL_ENV", named("VIRTUAL_ENV"), &IN_PYTHON);
     look("CONDA_PREFIX", named("CONDA_PREFIX"), &[&IN_TOOLKIT[..], &IN_PYTHON].concat());
     look("nvcc's toolkit", prefixes_of("nvcc"), &IN_TOOLKIT);
-    look("python3's wheels", prefixes_of("python3"), &IN_PYTHON);
+    // Under pyenv the program is a shim, and the installations lie beside it.
+    let pyenv = format!("versions/*/{}", IN_PYTHON[0]);
+    look("python3's wheels", prefixes_of("python3"), &[IN_PYTHON[0], IN_PYTHON[1], &pyenv]);
     look(
         "the user's wheels",
         Vec::from_iter(variable("HOME").map(|h| h.join(".local"))),
@@ -168,15 +171,17 @@ pub fn search(driver_version: Option<u32>) -> Search {
     Search { places, candidates, loader_names }
 }
 
-/// The profiler that the driver has been told to load into this process.
-pub fn attached_tool() -> Option<String> {
-    let injected = variable("CUDA_INJECTION64_PATH");
-    if variable("NV_COMPUTE_PROFILER_PERFWORKS_DIR").is_some() {
-        Some("Nsight Compute".to_owned())
-    } else if variable("NSYS_PROFILING_SESSION_ID").is_some() {
-        // Without the injection, nsys traces something other than CUDA and leaves CUPTI alone.
-        injected.map(|_| "Nsight Systems".to_owned())
-    } else {
-        injected.map(|library| library.display().to_string())
+/// The Nsight tool that runs this process, if it is one that takes CUPTI.
+pub(crate) fn attached_nsight() -> Option<String> {
+    let set = |name| variable(name).is_some();
+    if set("NV_COMPUTE_PROFILER_PERFWORKS_DIR") {
+        return Some("Nsight Compute".to_owned());
     }
+    // Without the injection, nsys traces something other than CUDA.
+    (set("NSYS_PROFILING_SESSION_ID") && set(INJECTION_VARIABLE)).then(|| "Nsight Systems".into())
+}
+
+/// The tool that the driver has been told to load into this process.
+pub fn attached_tool() -> Option<String> {
+    attached_nsight().or_else(|| Some(variable(INJECTION_VARIABLE)?.display().to_string()))
 }

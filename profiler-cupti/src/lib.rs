@@ -29,14 +29,14 @@ mod wait;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use backend::{init, register};
+pub use backend::{init, register, try_tracing};
 pub use capture_range::{CaptureRange, capture_range};
 pub use error::Error;
 #[cfg(feature = "cudarc")]
 pub use events::measure_events;
 pub use events::{Events, Timed};
 pub use load::Libraries;
-pub use options::{Detach, Options};
+pub use options::{Detach, Options, complaints};
 
 /// Recording never panics, so a poisoned lock is taken like any other.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -95,3 +95,8 @@ impl Default for Options {
         Self::new()
     }
 }
+
+/// What is wrong with the variables that set the options, a sentence each.
+pub fn complaints() -> Vec<String> {
+    Options::current().1
+}

@@ -20,6 +20,8 @@ pub const KERNEL: &CStr = c"kernscope_spin";
 /// context is the thread's current one for as long as this lives.
 #[derive(Debug)]
 pub struct Probe {
+    /// The device.
+    pub ordinal: u32,
     driver: &'static Driver,
     stream: Handle,
     kernel: Handle,
@@ -45,7 +47,7 @@ impl Probe {
             let stream = out(|stream| api.cuStreamCreate(stream, CU_STREAM_NON_BLOCKING))?;
             let module = out(|module| api.cuModuleLoadData(module, PTX.as_ptr().cast()))?;
             let kernel = out(|kernel| api.cuModuleGetFunction(kernel, module, KERNEL.as_ptr()))?;
-            Ok(Self { driver, stream, kernel, _current, thread_bound: PhantomData })
+            Ok(Self { ordinal, driver, stream, kernel, _current, thread_bound: PhantomData })
         }
     }
 
@@ -73,7 +75,10 @@ impl Probe {
     }
 
     /// Captures what `build` launches.
-    pub fn capture(&self, build: impl FnOnce() -> Result<(), Error>) -> Result<Graph, Error> {
+    pub fn capture<E: From<Error>>(
+        &self,
+        build: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Graph, E> {
         let api = &self.driver.api;
         // SAFETY: the stream is ours, and so is the graph until we destroy it.
         unsafe {
@@ -83,7 +88,7 @@ impl Probe {
             let executable =
                 out(|executable| api.cuGraphInstantiateWithFlags(executable, graph, 0));
             api.cuGraphDestroy(graph)?;
-            built.and(executable).map(Graph)
+            built.and(Ok(Graph(executable?)))
         }
     }
 

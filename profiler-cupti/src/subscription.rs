@@ -37,8 +37,8 @@ fn switch(cupti: &Cupti, mut ids: impl Iterator<Item = (u32, u32)>, on: bool) ->
 
 /// Subscribes, if we haven't, to the callbacks that keep track of graphs, streams and contexts.
 pub fn subscribe(port: Port) -> Result<&'static Libraries, Error> {
-    // A tool that begins its capture later must still find CUPTI free.
-    if let tool @ Some(_) = discover::attached_tool() {
+    // Nsight may begin its capture later, and must still find CUPTI free.
+    if let tool @ Some(_) = discover::attached_nsight() {
         return Err(Error::Busy { tool });
     }
     let libraries = Libraries::load()?;
@@ -48,7 +48,7 @@ pub fn subscribe(port: Port) -> Result<&'static Libraries, Error> {
         *subscription =
             Some(cupti.subscribe(callback::on_callback).map_err(|error| match error {
                 Error::Cupti { code: CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, .. } => {
-                    Error::Busy { tool: None }
+                    Error::Busy { tool: discover::attached_tool() }
                 }
                 other => other,
             })?);

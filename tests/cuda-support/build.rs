@@ -27,10 +27,11 @@ fn main() -> io::Result<()> {
     let out = Path::new(&out);
     compile("fake-cuda", &out.join("driver/libcuda.so.1"))?;
     compile("fake-cupti", &out.join("cupti/libcupti.so.12"))?;
-    // cudarc looks for this name first.
-    let link = out.join("driver/libcuda.so");
-    if !link.is_symlink() {
-        std::os::unix::fs::symlink("libcuda.so.1", link)?;
+    // cudarc looks for the first name, and the self-test for the second.
+    for link in ["driver/libcuda.so", "driver/libcudart.so.12"].map(|name| out.join(name)) {
+        if !link.is_symlink() {
+            std::os::unix::fs::symlink("libcuda.so.1", link)?;
+        }
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ use super::params::ApiCall;
 use super::{Watched, Watchlist};
 use crate::api::{Role, Target};
 use crate::graph::{self, Cloned};
+use crate::sys::constants::CUPTI_CB_DOMAIN_DRIVER_API;
 use crate::{activity, correlation, streams};
 
 /// Tells one recording from the next, and is 0 between them. A call whose exit we missed, because
@@ -28,6 +29,8 @@ struct ThreadState {
     open: Cell<(u32, u32)>,
     /// What the driver made of the open call's work, if it has seen any.
     seen: Cell<Option<Outcome>>,
+    /// Whether the open call is the driver's, or has made one.
+    reached_driver: Cell<bool>,
     /// Whether the calls being made are kernscope's own.
     own: Cell<bool>,
     last_context: Cell<Option<u32>>,
@@ -39,6 +42,7 @@ thread_local! {
             open_in: Cell::new(0),
             open: Cell::new((0, 0)),
             seen: Cell::new(None),
+            reached_driver: Cell::new(false),
             own: Cell::new(false),
             last_context: Cell::new(None),
         }
@@ -104,6 +108,7 @@ fn enter(
         } else if thread.open.get().1 != id {
             raw::alias(correlation);
         }
+        thread.reached_driver.set(key >> 16 == CUPTI_CB_DOMAIN_DRIVER_API);
         if matches!(kind, CallKind::Sync | CallKind::Event) {
             learn_context(thread, list, call);
         }
@@ -168,15 +173,19 @@ fn exit(
         raw::end_call(match thread.seen.get() {
             _ if !succeeded => Outcome::Failed,
             Some(outcome) => outcome,
-            None => unseen(watched),
+            None => unseen(watched, !thread.reached_driver.get()),
         });
     }
 }
 
 /// The outcome of a call that succeeded without a driver call whose parameters we read.
-fn unseen(watched: &Watched) -> Outcome {
-    if watched.api.kind.is_some_and(|kind| kind.expects_op() || kind == CallKind::Program) {
-        streams::note_unknown();
+fn unseen(watched: &Watched, bypassed_driver: bool) -> Outcome {
+    use CallKind::{BlockingCopy, Copy, Kernel, Memset, Program};
+    match watched.api.kind {
+        // The runtime answers a request for no bytes by itself.
+        Some(Copy | BlockingCopy | Memset) if bypassed_driver => return Outcome::NoWork,
+        Some(Copy | BlockingCopy | Memset | Kernel | Program) => streams::note_unknown(),
+        _ => {}
     }
     Outcome::Done
 }

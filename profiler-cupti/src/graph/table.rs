@@ -119,7 +119,8 @@ impl Table {
     }
 
     pub fn add_node(&mut self, graph: Handle, node: NodeId, here: Here) {
-        let origin = self.build_scope(graph, here).and_then(|scope| under(scope, here.origin));
+        let origin =
+            self.build_scope(graph, here).map_or(here.origin, |scope| under(scope, here.origin));
         self.adopt(graph, node, origin);
     }
 

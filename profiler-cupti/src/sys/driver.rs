@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
@@ -57,6 +58,7 @@ functions! {
 pub struct Driver {
     /// Its functions.
     pub api: DriverFunctions,
+    initialized_by_us: AtomicBool,
 }
 
 /// What the driver says of a device. What it won't say is `None`.
@@ -80,7 +82,9 @@ impl Driver {
             return Err(Error::Forked);
         }
         let load = || match library::open(Path::new(Self::LIBRARY)) {
-            Ok(library) => Ok(Self { api: DriverFunctions::bind(library) }),
+            Ok(library) => {
+                Ok(Self { api: DriverFunctions::bind(library), initialized_by_us: false.into() })
+            }
             Err(reason) => Err(Error::NoDriver { reason }),
         };
         DRIVER.get_or_init(load).as_ref().map_err(Clone::clone)
@@ -88,14 +92,21 @@ impl Driver {
 
     /// Initialises the driver, and returns the number of devices, which is not 0.
     pub fn initialize(&self) -> Result<u32, Error> {
+        if self.device_count().is_err() {
+            self.initialized_by_us.store(true, Ordering::Relaxed);
+        }
         // SAFETY: any thread may initialise the driver, any number of times.
-        let count =
-            unsafe { self.api.cuInit(0).and_then(|()| out(|n| self.api.cuDeviceGetCount(n))) };
-        match count {
+        match unsafe { self.api.cuInit(0) }.and_then(|()| self.device_count()) {
             Ok(0) | Err(Error::Driver { code: CUDA_ERROR_NO_DEVICE, .. }) => Err(Error::NoDevice),
             Err(Error::Driver { code: CUDA_ERROR_STUB_LIBRARY, .. }) => Err(Error::StubDriver),
             other => other,
         }
+    }
+
+    /// Fails until the driver is initialised.
+    fn device_count(&self) -> Result<u32, Error> {
+        // SAFETY: it only writes the count.
+        unsafe { out(|count| self.api.cuDeviceGetCount(count)) }
     }
 
     /// The newest CUDA that the driver supports, as `1000 * major + 10 * minor`.
@@ -128,15 +139,18 @@ impl Driver {
         }
     }
 
-    /// Whether the program has a context: a primary one, or one that is current on this thread.
-    pub fn has_context(&self) -> bool {
-        // SAFETY: each call only writes its answers, and fails if the driver is not initialised.
+    /// Whether the program initialised the driver, or has a primary context or one on this thread.
+    pub fn is_in_use(&self) -> bool {
+        let Ok(devices @ 1..) = self.device_count() else { return false };
+        if !self.initialized_by_us.load(Ordering::Relaxed) {
+            return true;
+        }
+        // SAFETY: each call only writes its answers.
         unsafe {
             let active = |ordinal| {
                 let device = out(|device| self.api.cuDeviceGet(device, ordinal))?;
                 out(|active| self.api.cuDevicePrimaryCtxGetState(device, &mut 0, active))
             };
-            let devices = out(|count| self.api.cuDeviceGetCount(count)).unwrap_or(0);
             out(|context| self.api.cuCtxGetCurrent(context)).is_ok_and(|context| context != 0)
                 || (0..devices).any(|ordinal| active(ordinal).is_ok_and(|active| active != 0))
         }

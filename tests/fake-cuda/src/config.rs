@@ -18,6 +18,8 @@ pub struct Config {
     pub late_buffers: bool,
     /// Closes a buffer at this many records, however large it is.
     pub buffer_records: usize,
+    /// Makes CUPTI report durations at this percentage of the true ones.
+    pub duration_percent: u64,
 }
 
 pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
@@ -36,6 +38,7 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
         lazy_records: take("lazy_records", 0) != 0,
         late_buffers: take("late_buffers", 0) != 0,
         buffer_records: take("buffer_records", u32::MAX) as usize,
+        duration_percent: take("duration_percent", 100).into(),
     };
     assert!(pairs.is_empty(), "unknown settings in FAKE_CUDA: {pairs:?}");
     config

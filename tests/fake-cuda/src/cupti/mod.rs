@@ -80,7 +80,7 @@ extern "C" fn fake_cuptiEnableCallback(enable: u32, handle: usize, domain: u32, 
     let Some(subscriber) = subscriber.as_mut().filter(|_| handle == SUBSCRIBER) else {
         breach("changed a callback without a subscription")
     };
-    if domain != 3 && names::name(domain, id).is_none() {
+    if !matches!(domain, 3 | 5) && names::name(domain, id).is_none() {
         return INVALID_PARAMETER;
     }
     match enable {

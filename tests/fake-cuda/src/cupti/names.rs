@@ -46,14 +46,10 @@ const RUNTIME: &[&CStr] = &[
     c"cudaGraphLaunch_v10000",
 ];
 
-const NVTX: &[&CStr] =
-    &[c"nvtxDomainRangePushEx", c"nvtxDomainRangePop", c"nvtxDomainRegisterStringA"];
-
 fn names(domain: u32) -> &'static [&'static CStr] {
     match domain {
         1 => DRIVER,
         2 => RUNTIME,
-        5 => NVTX,
         _ => &[],
     }
 }

@@ -95,6 +95,7 @@ impl Record {
     pub fn write(&self, bytes: &mut [u8]) {
         let Self { device, context, stream, correlation, node, .. } = *self;
         let (start, end) = self.times.get().copied().filter(|_| !self.untimed).unwrap_or((0, 0));
+        let end = start + (end - start) * CONFIG.duration_percent / 100;
         bytes.fill(0xa5);
         let mut out = Bytes(bytes);
         out.u32s(0, &[self.body.kind()]);

@@ -39,7 +39,7 @@ fn transfer(stream: Handle, bytes: usize, body: Body) -> u32 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemAlloc_v2(out: *mut usize, bytes: usize) -> u32 {
+pub extern "C" fn cuMemAlloc_v2(out: *mut usize, bytes: usize) -> u32 {
     allocate(c"cuMemAlloc_v2", out, bytes, 0)
 }
 
@@ -112,7 +112,7 @@ extern "C" fn cuMemcpyPeerAsync(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemsetD8Async(address: usize, value: u8, bytes: usize, stream: Handle) -> u32 {
+pub extern "C" fn cuMemsetD8Async(address: usize, value: u8, bytes: usize, stream: Handle) -> u32 {
     api(c"cuMemsetD8Async", &[address, value.into(), bytes, stream], || {
         transfer(stream, bytes, Body::Memset { bytes })
     })

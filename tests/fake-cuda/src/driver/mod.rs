@@ -3,7 +3,7 @@
 mod device;
 pub mod graph;
 mod launch;
-mod memory;
+pub mod memory;
 mod stream;
 
 use std::cell::RefCell;
