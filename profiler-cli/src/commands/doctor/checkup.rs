@@ -1,0 +1,100 @@
+//! What this machine has.
+
+use std::env::consts::{ARCH, OS};
+
+use kernscope_cupti::sys::{DeviceInfo, Driver};
+use kernscope_cupti::{Error, Libraries, discover};
+
+use super::sheet::Sheet;
+
+/// Prints the findings, and returns the number of devices if CUPTI can trace them.
+pub fn run(sheet: &mut Sheet) -> Option<u32> {
+    sheet.say(&format!("kernscope {} on {OS} {ARCH}", env!("CARGO_PKG_VERSION")));
+    let clock = kernscope_core::clock::choice();
+    sheet.ok("clock", format_args!("{}: {}", clock.name, clock.reason));
+    if clock.name != "os" {
+        sheet.detail("If host times look wrong, set KERNSCOPE_CLOCK=os.");
+    }
+    sheet.ok("host", "annotations, NVTX and the host stream need nothing below");
+    for complaint in kernscope_cupti::complaints() {
+        sheet.fail("settings", complaint);
+    }
+
+    let driver = sheet.check("driver", Driver::load());
+    let devices = driver.and_then(|driver| devices(sheet, driver));
+    let traced = cupti(sheet, driver.and_then(Driver::version), devices.is_some());
+    match discover::attached_tool() {
+        Some(tool) => sheet.note("other tool", format_args!("{tool} is attached")),
+        None => sheet.ok("other tool", "none is attached"),
+    }
+    devices.filter(|_| traced && tracing_starts(sheet))
+}
+
+fn devices(sheet: &mut Sheet, driver: &Driver) -> Option<u32> {
+    let path = discover::loaded("libcuda.so").pop().unwrap_or(Driver::LIBRARY.into());
+    let count = driver.initialize();
+    if count == Err(Error::StubDriver) {
+        sheet.fail("driver", Error::StubDriver);
+        sheet.detail(path.display());
+        return None;
+    }
+    let version = driver.version().map_or("of unknown version".into(), |version| {
+        format!("{}.{}", version / 1000, version % 1000 / 10)
+    });
+    sheet.ok("driver", format_args!("CUDA {version}, from {}", path.display()));
+    let count = sheet.check("devices", count)?;
+    for ordinal in 0..count {
+        sheet.ok(&format!("device {ordinal}"), describe(driver.device(ordinal)));
+    }
+    Some(count)
+}
+
+fn describe(device: DeviceInfo) -> String {
+    let facts = [
+        Some(device.name),
+        device.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20)),
+        device
+            .compute_capability
+            .map(|(major, minor)| format!("compute capability {major}.{minor}")),
+        device.multiprocessors.map(|count| format!("{count} multiprocessors")),
+    ];
+    facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Returns whether CUPTI has loaded.
+fn cupti(sheet: &mut Sheet, driver_version: Option<u32>, has_device: bool) -> bool {
+    // Once CUPTI is loaded, the search would find it there and look no further.
+    let search = discover::search(driver_version);
+    let libraries = has_device.then(|| sheet.check("cupti", Libraries::load())).flatten();
+    if let Some(Libraries { cupti, .. }) = libraries {
+        let version = cupti.version().map_or("unknown".into(), |version| version.to_string());
+        sheet.ok("cupti", format_args!("API version {version}, from {}", cupti.path.display()));
+    } else if !has_device {
+        sheet.note("cupti", "not loaded, since some versions crash without a GPU");
+    }
+    for place in &search.places {
+        let names = place.found.iter().map(|library| {
+            let inside = library.strip_prefix(&place.path).ok();
+            inside
+                .filter(|path| path.file_name().is_some())
+                .unwrap_or(library)
+                .display()
+                .to_string()
+        });
+        let found = names.reduce(|a, b| a + ", " + &b).unwrap_or("nothing".into());
+        sheet.detail(format_args!("looked in {} ({}): {found}", place.path.display(), place.why));
+    }
+    if !search.loader_names.is_empty() {
+        let names: Vec<_> = search.loader_names.iter().map(|name| name.to_string_lossy()).collect();
+        sheet.detail(format_args!("and last asks the loader for {}", names.join(", ")));
+    }
+    libraries.is_some()
+}
+
+fn tracing_starts(sheet: &mut Sheet) -> bool {
+    let started = sheet.check("tracing", kernscope_cupti::try_tracing()).is_some();
+    if started {
+        sheet.ok("tracing", "CUPTI takes our subscription");
+    }
+    started
+}
