@@ -1,0 +1,153 @@
+//! Every offset, size, constant and signature that the back end uses, as the compiler sees them.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use kernscope_cupti::api::classify;
+use kernscope_cupti::sys::layout::{self, Fact};
+use kernscope_cupti::sys::{CuptiFunctions, DriverFunctions, constants};
+
+use crate::kit::{Kit, VERSIONS};
+
+const MAIN: &str = "int main(void) { return 0; }\n";
+
+fn field_check(owner: &str, member: &str, offset: usize, size: usize) -> String {
+    format!(
+        "_Static_assert(offsetof({owner}, {member}) == {offset} \
+         && sizeof((({owner} *)0)->{member}) == {size}, \"{owner}.{member}\");\n"
+    )
+}
+
+fn fact_check(kit: &Kit, fact: &Fact) -> String {
+    field_check(&kit.type_name(fact.owner), fact.member, fact.offset, fact.size)
+}
+
+#[track_caller]
+fn assert_compiles(kit: &Kit, compiler: &str, checks: impl IntoIterator<Item = String>) {
+    let source: String = checks.into_iter().chain([MAIN.to_owned()]).collect();
+    kit.run(compiler, &source).unwrap_or_else(|errors| panic!("{errors}"));
+}
+
+#[test]
+#[ignore = "needs NVIDIA's headers and a C compiler"]
+fn fields_lie_where_we_read_them() {
+    for kit in VERSIONS.map(Kit::new) {
+        assert_compiles(&kit, "gcc", layout::ALL.iter().map(|fact| fact_check(&kit, fact)));
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's headers and a C compiler"]
+fn a_wrong_offset_fails_the_check() {
+    let kit = Kit::new("12.9");
+    let wrong = Fact { owner: "CUpti_ActivityKernel*", member: "start", offset: 24, size: 8 };
+    let errors = kit.run("gcc", &(fact_check(&kit, &wrong) + MAIN)).unwrap_err();
+    assert!(
+        errors.contains("static assertion failed: \"CUpti_ActivityKernel9.start\""),
+        "{errors}"
+    );
+}
+
+#[test]
+#[ignore = "needs NVIDIA's headers and a C compiler"]
+fn constants_have_nvidias_values() {
+    for kit in VERSIONS.map(Kit::new) {
+        let added_later = ["CUPTI_ERROR_MIG", "CUPTI_ERROR_SLI", "CUPTI_ERROR_WSL"];
+        let absent = |name: &str| {
+            kit.version == "11.8" && added_later.iter().any(|new| name.starts_with(new))
+        };
+        let checks =
+            constants::ALL.iter().filter(|(name, _)| !absent(name)).map(|(name, value)| {
+                format!("_Static_assert((uint32_t)(uintptr_t)({name}) == {value}u, \"{name}\");\n")
+            });
+        assert_compiles(&kit, "gcc", checks);
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's headers and a C compiler"]
+fn parameters_lie_where_we_read_them() {
+    for kit in VERSIONS.map(Kit::new) {
+        let mut checks = Vec::new();
+        for name in kit.callback_names("DRIVER") {
+            // An ID can outlive its function, and then has no struct and never fires.
+            let owner = format!("{name}_params");
+            let declared = kit.headers.contains(&format!(" {owner};"));
+            for param in
+                classify(name).filter(|_| declared).iter().flat_map(|api| api.role.params())
+            {
+                checks.push(field_check(&owner, param.member, param.field.offset.into(), 8));
+            }
+        }
+        assert!(checks.len() > 90, "only {} parameters in {}", checks.len(), kit.version);
+        assert_compiles(&kit, "gcc", checks);
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's headers and a C++ compiler"]
+fn functions_take_the_parameters_that_we_pass() {
+    const SIZES: &str =
+        "template <class R, class... P> constexpr unsigned long sizes(R (*)(P...)) {
+        unsigned long digits = sizeof(R);
+        ((digits = digits * 10 + sizeof(P)), ...);
+        return digits;
+    }\n";
+    let mut unchecked = BTreeSet::new();
+    for kit in VERSIONS.map(Kit::new) {
+        let driver =
+            std::fs::read_to_string(kit.files("include", "cuda.h").next().unwrap()).unwrap();
+        let mut checks = vec![SIZES.to_owned()];
+        for function in DriverFunctions::ALL.iter().chain(CuptiFunctions::ALL) {
+            let name = function.name;
+            if !driver.contains(&format!("CUDAAPI {}", name.trim_end_matches("_v2")))
+                && !kit.headers.contains(&format!(" {name}("))
+            {
+                unchecked.insert(name);
+                continue;
+            }
+            let sizes: String = function.parameter_sizes.iter().map(usize::to_string).collect();
+            checks.push(format!("static_assert(sizes(&{name}) == 4{sizes}ul, \"{name}\");\n"));
+        }
+        assert_compiles(&kit, "g++", checks);
+    }
+    // The first two take no parameters and have a header of their own. The last came in 12.9.
+    let expected =
+        ["cuProfilerStart", "cuProfilerStop", "cuptiActivityEnableCudaEventDeviceTimestamps"];
+    assert_eq!(Vec::from_iter(unchecked), expected);
+}
+
+#[test]
+#[ignore = "needs NVIDIA's driver library"]
+fn the_real_driver_exports_every_function_that_we_call() {
+    let path = crate::kit::tools().join("cuda-driver/cuda-compat/libcuda.so.1");
+    // SAFETY: the library is NVIDIA's, and its symbols are only looked up.
+    unsafe {
+        let driver = libloading::Library::new(path).unwrap();
+        for function in DriverFunctions::ALL {
+            assert!(driver.get::<usize>(function.name).is_ok(), "no {}", function.name);
+        }
+        std::mem::forget(driver);
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's ptxas"]
+fn the_embedded_ptx_assembles_for_old_and_new_gpus() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let folder = tempfile::tempdir().unwrap();
+    for (version, target) in
+        [("11.8", "sm_52"), ("11.8", "sm_86"), ("12.9", "sm_90"), ("12.9", "sm_120")]
+    {
+        let ptxas = Kit::new(version).files("bin", "ptxas").next().unwrap();
+        for source in ["profiler-cupti/src/probe.ptx", "examples/cuda/src/kernels.ptx"] {
+            let output = Command::new(&ptxas)
+                .args(["--warning-as-error", "-arch", target, "-o"])
+                .args([folder.path().join("out.cubin"), root.join(source)])
+                .output()
+                .unwrap();
+            let errors = String::from_utf8_lossy(&output.stderr);
+            assert!(output.status.success(), "{source} for {target}: {errors}");
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The CUDA back end, end to end, through the fake libraries. No time here is a GPU's.
+
+mod discovery;
+mod doctor;
+mod events;
+mod graphs;
+mod heap;
+mod kernels;
+mod lifecycle;
+mod measure;
+mod overhead;
+mod real_libraries;
+mod replay;
+mod timeline;
+mod trace;
