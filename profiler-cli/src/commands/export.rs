@@ -1,5 +1,6 @@
 //! `kernscope export`.
 
+use std::collections::HashSet;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -65,11 +66,15 @@ pub fn run(args: Args) -> Result {
             args.write_file(|out| chrome::write(&job, &sources, out).map_err(plain))?
         }
         Format::Pprof => args.write_file(|out| pprof::write(&job, out).map_err(plain))?,
-        Format::Html => return Err("this build has no viewer".into()),
+        Format::Html => args.write_file(|out| {
+            let title = super::view::title(&inputs);
+            notes.extend(kernscope_viewer::write_html(&job, &sources, &title, out)?);
+            Ok(())
+        })?,
     }
     inputs.progress.clear();
 
-    let mut said = std::collections::HashSet::new();
+    let mut said = HashSet::new();
     let of_traces = job.processes.iter().flat_map(|joined| &joined.notes);
     for note in of_traces.chain(&notes).filter(|&note| said.insert(note)) {
         let _ = writeln!(io::stderr(), "kernscope: {}", printable(note));

@@ -44,12 +44,11 @@ impl<'a> View<'a> {
         self.job_ns(time_ns).saturating_sub(self.job.start_ns).max(0).cast_unsigned()
     }
 
-    /// A scope's names, joined by `/`. Within a name, `%` is `%25` and `/` is `%2F`.
+    /// A scope's names, joined by `/`.
     pub fn path(&self, node: Node) -> Option<&str> {
         let join = || {
             let names = self.joined.scopes.path(node).into_iter();
-            let names = names.map(|name| name.replace('%', "%25").replace('/', "%2F"));
-            names.collect::<Vec<_>>().join("/")
+            names.map(path_part).collect::<Vec<_>>().join("/")
         };
         (node != Node::ROOT).then(|| self.paths[node.index()].get_or_init(join).as_str())
     }
@@ -153,6 +152,11 @@ pub fn gaps(joined: &Joined) -> Vec<String> {
     let losses = joined.losses.iter().filter(|(_, count)| **count > 0);
     let losses = losses.map(|(cause, count)| format!("Rank {rank} lost records: {count} {cause}."));
     cut.into_iter().chain(losses).collect()
+}
+
+/// A name with nothing in it that reads as a path's separator.
+pub(super) fn path_part(name: &str) -> String {
+    name.replace('%', "%25").replace('/', "%2F")
 }
 
 /// `value`, or the most that fits.

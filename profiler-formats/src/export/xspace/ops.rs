@@ -3,8 +3,7 @@
 use kernscope_trace::join::JoinedOp;
 use kernscope_trace::{Direction, OpKind, Shape};
 
-use crate::export::view::{View, host_memory_name};
-use crate::op_name;
+use crate::export::view::{View, host_memory_name, path_part};
 
 /// The name by which XProf tells a copy from a kernel, and the stat that describes the operation.
 pub fn describe(kind: OpKind) -> (Option<&'static str>, Option<(&'static str, String)>) {
@@ -46,8 +45,8 @@ pub fn framework_op(view: &View<'_>, op: JoinedOp<'_>) -> String {
     let mut path = String::new();
     for name in joined.scopes.path(op.scope()).into_iter().chain([last]) {
         // A colon would hide the whole path. U+2237 keeps `Type::method` readable.
-        let name = if name.is_empty() { "(unnamed)".into() } else { name.replace("::", "∷") };
-        path += &op_name::escape(&name);
+        let name = if name.is_empty() { "(unnamed)" } else { name };
+        path += &path_part(name).replace("::", "∷").replace(':', "%3A");
         path.push('/');
     }
     path.pop();

@@ -120,6 +120,24 @@ impl Plane {
         self.stats.clear();
     }
 
+    /// Has our importer pass over the next event, which is neither a scope nor an operation.
+    pub fn set_aside(&mut self) {
+        self.stat("aside", StatValue::Int64(1));
+    }
+
+    /// Adds an event that the trace doesn't have, and XProf needs.
+    pub fn stand_in(
+        &mut self,
+        track: Option<Track>,
+        line_name: impl FnOnce() -> String,
+        name: &str,
+        time: (i64, i64),
+    ) {
+        self.set_aside();
+        let id = self.event_id(name, name);
+        self.event(track, line_name, id, time);
+    }
+
     /// Writes the plane as a field of a space.
     pub fn write(self, output: &mut dyn Write) -> io::Result<()> {
         let mut lines = Vec::new();

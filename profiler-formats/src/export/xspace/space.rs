@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use kernscope_trace::join::{JoinedOp, Launch};
+use kernscope_trace::join::{JoinedOp, Launch, Step};
 use kernscope_trace::{BackendId, DeviceId, OpKind, Value};
 use prost::Message;
 
@@ -25,6 +25,8 @@ const CAPTURE: u64 = 0;
 const NO_CORRELATION: u64 = 1 << 62;
 /// Planes of devices have the IDs from 0.
 const HOST_PLANE: i64 = 1 << 32;
+/// With no device, XProf drops a step that has no event in it, so each gets this one.
+const HOST_WORK: &str = "(host)";
 
 pub struct Space {
     host: Plane,
@@ -62,12 +64,13 @@ impl Space {
             }
         }
 
-        let is_timed =
-            |op: &JoinedOp<'_>| op.kind() != OpKind::Envelope && op.duration_ns().is_some();
+        let is_shown = |step: &Step| {
+            step.start_ns < step.end_ns && joined.selection.overlaps(step.start_ns, step.end_ns)
+        };
         let has_steps = if devices.is_empty() {
-            joined.steps.iter().any(|step| joined.selection.overlaps(step.start_ns, step.end_ns))
+            joined.steps.iter().any(is_shown)
         } else {
-            joined.ops().filter(is_timed).any(|op| op.step().is_some())
+            joined.ops().filter(takes_time).any(|op| op.step().is_some_and(is_shown))
         };
         Self { host, devices, backends, has_steps, extent_ns: None, limit_bytes, events: 0 }
     }
@@ -97,11 +100,14 @@ impl Space {
     }
 
     fn add_host(&mut self, view: &View<'_>, slice: &Slice<'_>, time: (i64, i64)) {
+        let title = || slice.track.row.title(view);
+        if self.has_steps && slice.step.is_some() && self.devices.is_empty() {
+            self.host.stand_in(Some(slice.track), title, HOST_WORK, time);
+        }
         match slice.what {
             What::Call(launch) => self.link_launch(view, &launch),
             What::Range(..) => {}
-            // Our importer passes over these, as they are no scopes.
-            _ => self.host.stat("aside", StatValue::Int64(1)),
+            _ => self.host.set_aside(),
         }
         let steps = &view.joined.steps;
         if let Some(number) = slice.step.filter(|_| self.has_steps) {
@@ -123,7 +129,7 @@ impl Space {
         });
         let name = slice.name(view);
         let id = host.event_id(&op_name::escape(name), name);
-        host.event(Some(slice.track), || slice.track.row.title(view), id, time);
+        host.event(Some(slice.track), title, id, time);
     }
 
     fn link_launch(&mut self, view: &View<'_>, launch: &Launch) {
@@ -153,7 +159,7 @@ impl Space {
                 join_step(plane, CAPTURE);
             }
         } else {
-            plane.stat("aside", StatValue::Int64(1));
+            plane.set_aside();
         }
         if let Some(path) = view.path(op.scope()) {
             plane.text("scope", path);
@@ -172,10 +178,18 @@ impl Space {
             let (start_ns, end_ns) =
                 self.extent_ns.unwrap_or((view.joined.start_ns, view.joined.end_ns));
             let time = picoseconds(view, start_ns, end_ns.abs_diff(start_ns).max(1))?;
+            let title = || "Whole capture".into();
+            match self.devices.values_mut().next() {
+                None => self.host.stand_in(None, title, HOST_WORK, time),
+                // XProf measures a step on the devices, and drops one that has no length there.
+                Some(plane) if !view.joined.ops().any(|op| takes_time(&op)) => {
+                    join_step(plane, CAPTURE);
+                    plane.stand_in(None, title, "capture", time);
+                }
+                Some(_) => {}
+            }
             mark_step(&mut self.host, 0, CAPTURE);
-            self.host.stat("aside", StatValue::Int64(1));
-            let id = self.host.event_id("capture", "capture");
-            self.host.event(None, || "Whole capture".into(), id, time);
+            self.host.stand_in(None, title, "capture", time);
         }
         Ok(())
     }
@@ -203,11 +217,23 @@ impl Space {
     }
 }
 
+fn takes_time(op: &JoinedOp<'_>) -> bool {
+    op.kind() != OpKind::Envelope && op.duration_ns() > Some(0)
+}
+
 fn device_plane(view: &View<'_>, id: DeviceId, number: i64) -> Plane {
     let (device, source) = (&view.joined.devices[id.index()], view.joined.source_of(id));
     let mut plane = Plane::new(number, format!("/device:GPU:{number}"));
     plane.own_stat("source", StatValue::Str(source.into()));
     plane.own_stat("gpu_device_name", StatValue::Str(device.name.clone()));
+    let vendor = match source {
+        "cupti" | "cuda-events" => Some("Nvidia"),
+        "roctracer" => Some("AMD"),
+        _ => None,
+    };
+    if let Some(vendor) = vendor {
+        plane.own_stat("device_vendor", StatValue::Str(vendor.into()));
+    }
     if let Some(bytes) = device.memory_bytes {
         plane.own_stat("memory_size", StatValue::Uint64(bytes));
     }
