@@ -62,11 +62,14 @@ pub fn parse(text: &str) -> Option<u32> {
 
 /// The colour of a name that was given none. It is the same in every run.
 pub fn of_name(name: &str) -> u32 {
-    const PALETTE: [u32; 12] = [
-        0x4C8DD6, 0xE8883A, 0x54A868, 0xD9605F, 0x9A76C9, 0x3BAFB8, 0xC9A832, 0xD673B0, 0x86B03C,
-        0x6F7FDB, 0xB5835A, 0x3FA58C,
-    ];
+    // The hash picks a hue. Every channel stays between these, so text is legible on the result.
+    const LOW: u32 = 0x48;
+    const RISE: u32 = 0x88;
     let fnv =
         name.bytes().fold(0x811C_9DC5_u32, |h, b| (h ^ u32::from(b)).wrapping_mul(0x0100_0193));
-    PALETTE[(fnv >> 8) as usize % PALETTE.len()]
+    let channel = |third: u32| {
+        let hue = (fnv % (6 * RISE) + 2 * third * RISE) % (6 * RISE);
+        LOW + hue.abs_diff(3 * RISE).saturating_sub(RISE).min(RISE)
+    };
+    channel(0) << 16 | channel(1) << 8 | channel(2)
 }

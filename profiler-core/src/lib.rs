@@ -26,6 +26,7 @@ pub mod recorder;
 mod scope;
 mod span;
 pub mod step;
+mod sync;
 pub mod table;
 pub mod thread;
 mod value;

@@ -2,11 +2,11 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::thread::Thread;
 
 use crate::lock::lock;
 use crate::os::{self, StaticRef};
+use crate::sync::{AtomicU32, AtomicU64};
 
 pub(crate) const BLOCK_WORDS: usize = 2048;
 const MAX_BLOCKS: usize = 1 << 17;
@@ -50,16 +50,16 @@ fn create(count: u32) -> Option<std::ops::Range<u32>> {
     Some(first..first + count)
 }
 
-/// Lets full blocks take up to `bytes`, and returns how many bytes they can have.
+/// Lets full blocks take up to `bytes`, and returns how many bytes they can have. Only the one
+/// reader calls this.
 pub(crate) fn set_budget(bytes: usize) -> usize {
-    static RESERVED: Mutex<u32> = Mutex::new(0);
-    let mut reserved = lock(&RESERVED);
+    static RESERVED: AtomicU32 = AtomicU32::new(0);
     let wanted = (bytes / size_of::<Block>()).clamp(1, MAX_BLOCKS / 2) as u32;
-    if let Some(blocks) = wanted.checked_sub(*reserved).and_then(create) {
+    if let Some(blocks) = wanted.checked_sub(RESERVED.load(Relaxed)).and_then(create) {
         blocks.rev().for_each(push_free);
-        *reserved = wanted;
+        RESERVED.store(wanted, Relaxed);
     }
-    let budget = wanted.min(*reserved);
+    let budget = wanted.min(RESERVED.load(Relaxed));
     BUDGET.store(budget, Relaxed);
     budget as usize * size_of::<Block>()
 }

@@ -1,10 +1,10 @@
 //! A queue of words with one producer and one consumer.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::pool::{self, BLOCK_WORDS, Block};
 use crate::os::StaticRef;
+use crate::sync::{AtomicU32, AtomicU64};
 
 /// A position is `block << OFFSET_BITS | offset`, and 0 before the first block.
 const OFFSET_BITS: u32 = 12;

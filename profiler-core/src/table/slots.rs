@@ -1,7 +1,8 @@
 //! The lock-free hash table under the scope and site tables.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use crate::sync::AtomicU64;
 
 /// Open addressing over non-zero words that are never removed. Its users keep it at most half full.
 ///

@@ -26,7 +26,7 @@ const FRAMES: usize = MAX_DEPTH as usize + 1;
 pub(crate) struct Lane {
     /// The current scope.
     cursor: AtomicU32,
-    /// What `cursor` is when no frame is implied.
+    /// The [`Floor`].
     floor: AtomicU32,
     /// The index of the innermost written frame. Frame 0 is the root.
     depth: AtomicU8,
@@ -45,6 +45,24 @@ pub(crate) struct Lane {
     next: StaticRef<Lane>,
 }
 
+/// The scope and the depth of the innermost written frame, in one word. While it stays the same, the
+/// ranges opened above it stay implied.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Floor(u32);
+
+impl Floor {
+    const DEPTH_SHIFT: u32 = 24;
+
+    pub const fn at(depth: u8) -> Self {
+        Self((depth as u32) << Self::DEPTH_SHIFT)
+    }
+
+    #[inline(always)]
+    pub fn depth(self) -> u8 {
+        (self.0 >> Self::DEPTH_SHIFT) as u8
+    }
+}
+
 /// A thread's serial number, its OS ID, and 16 bytes of name.
 pub(crate) type Identity = [u64; 4];
 
@@ -52,7 +70,7 @@ pub(crate) type Identity = [u64; 4];
 /// nothing is ever written to it.
 static NO_LANE: Lane = Lane {
     cursor: AtomicU32::new(Cursor::stuck(ScopeId::ROOT).0),
-    floor: AtomicU32::new(Cursor::stuck(ScopeId::ROOT).0),
+    floor: AtomicU32::new(0),
     depth: AtomicU8::new(0),
     taken: AtomicBool::new(true),
     in_call: AtomicBool::new(false),
@@ -205,7 +223,7 @@ impl Lane {
         // There must be room to write out as many frames as a cursor can imply.
         let cursor =
             if depth <= MAX_DEPTH - QUICK_DEPTH { Cursor::of(scope) } else { Cursor::stuck(scope) };
-        self.floor.store(cursor.0, Relaxed);
+        self.floor.store(scope.0 | u32::from(depth) << Floor::DEPTH_SHIFT, Relaxed);
         self.set_cursor(cursor);
         self.depth.store(depth, Release);
     }
@@ -220,10 +238,9 @@ impl Lane {
         self.cursor.store(cursor.0, Relaxed);
     }
 
-    /// Whether `cursor` is the innermost range, and has no frame.
     #[inline(always)]
-    pub fn is_implied(&self, cursor: Cursor) -> bool {
-        self.cursor() == cursor && self.floor.load(Relaxed) != cursor.0
+    pub fn floor(&self) -> Floor {
+        Floor(self.floor.load(Relaxed))
     }
 
     fn implied_frames(&self) -> impl Iterator<Item = Frame> + use<> {
@@ -236,7 +253,7 @@ impl Lane {
         fn write(lane: &Lane) {
             lane.implied_frames().for_each(|frame| lane.push(frame));
         }
-        if self.is_implied(self.cursor()) {
+        if self.cursor().scope() != Cursor(self.floor().0).scope() {
             write(self);
         }
     }

@@ -4,7 +4,7 @@ use kernscope_trace::{ScopeId, SiteId, Value};
 
 use super::emit;
 use super::frame::{self, Frame};
-use super::lane::{self, Lane};
+use super::lane::{self, Floor, Lane};
 use crate::buffer::loss::Loss;
 use crate::buffer::word;
 use crate::mode::Mode;
@@ -13,13 +13,16 @@ use crate::table::scope::{self, Cursor, MAX_SCOPES, Overflow};
 use crate::value::Number;
 use crate::{nvtx, step};
 
-/// What closes a range. Ranges of one scope on one thread are interchangeable, so it is the scope.
+/// What closes a range: it is the first of its scope above the frames that were below it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Ticket(u32);
+pub struct Ticket {
+    scope: ScopeId,
+    below: u8,
+}
 
 impl Ticket {
     /// The ticket of a range that could not be opened. Closing it does nothing.
-    pub const NONE: Self = Self(MAX_SCOPES as u32);
+    pub const NONE: Self = Self { scope: ScopeId(MAX_SCOPES as u32), below: 0 };
 }
 
 /// A range to open.
@@ -49,15 +52,16 @@ pub fn recording() -> bool {
 /// A range that a guard closes.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Guarded {
-    /// The range's cursor if it has no frame, and otherwise its ticket, which equals no cursor.
+    /// The range's cursor if it has no frame, and otherwise its scope, which equals no cursor.
     inside: Cursor,
     outside: Cursor,
+    floor: Floor,
 }
 
 impl Guarded {
     #[inline(always)]
     pub const fn new(ticket: Ticket) -> Self {
-        Self { inside: Cursor(ticket.0), outside: Cursor(0) }
+        Self { inside: Cursor(ticket.scope.0), outside: Cursor(0), floor: Floor::at(ticket.below) }
     }
 
     /// Opens a range of `site` under the current scope.
@@ -72,17 +76,18 @@ impl Guarded {
             return Self::new(open_observed(lane, inside.scope(), mode));
         }
         lane.set_cursor(inside);
-        Self { inside, outside }
+        Self { inside, outside, floor: lane.floor() }
     }
 
     #[inline(always)]
     pub fn close(self) {
         let lane = lane::peek();
-        if lane.is_implied(self.inside) && Mode::get().is_idle() {
+        if lane.cursor() == self.inside && lane.floor() == self.floor && Mode::get().is_idle() {
             lane.set_cursor(self.outside);
         } else {
             std::hint::cold_path();
-            close(Ticket(self.inside.0 % (2 * MAX_SCOPES as u32)));
+            let scope = ScopeId(self.inside.0 % (2 * MAX_SCOPES as u32));
+            close(Ticket { scope, below: self.floor.depth() });
         }
     }
 }
@@ -100,8 +105,9 @@ fn open_observed(lane: &'static Lane, scope: ScopeId, mode: Mode) -> Ticket {
     }
     lane.write_implied_frames();
     let recorded = emit::event(lane, mode.epoch(), word::BEGIN_CALL, scope.0, []);
+    let below = lane.depth();
     lane.push(Frame(scope.0 | if recorded { frame::RECORDED } else { 0 }));
-    Ticket(scope.0)
+    Ticket { scope, below }
 }
 
 /// The scope of `site` under `parent`. A failure is counted.
@@ -165,14 +171,14 @@ fn push_on(lane: &Lane, opening: Opening) -> Ticket {
         emit::argument(lane, name::id(name::PAYLOAD), payload.into());
     }
     lane.set_depth(depth);
-    Ticket(scope.0)
+    Ticket { scope, below: depth - 1 }
 }
 
 /// Gives an argument to the range that `ticket` has just opened.
 pub fn argument(ticket: Ticket, key: Name, value: Value<'_>) {
     let (lane, mode) = (lane::peek(), Mode::get());
     let top = lane.top();
-    if top.scope().0 == ticket.0
+    if top.scope() == ticket.scope
         && top.has(frame::RECORDED)
         && mode.recording()
         && emit::attached(lane, mode.epoch())
@@ -187,7 +193,8 @@ pub fn close(ticket: Ticket) {
     let Some(lane) = lane::existing() else { return };
     let (depth, mode) = (lane.depth(), Mode::get());
     // The plain case comes first, because it is the one that hot loops record.
-    if lane.frame(depth).0 == ticket.0 | frame::RECORDED
+    if lane.frame(depth).0 == ticket.scope.0 | frame::RECORDED
+        && ticket.below == depth.wrapping_sub(1)
         && !mode.nvtx()
         && mode.recording()
         && emit::attached(lane, mode.epoch())
@@ -202,9 +209,12 @@ pub fn close(ticket: Ticket) {
 #[inline(never)]
 fn close_any(lane: &Lane, ticket: Ticket) {
     let is_ours = |&at: &u8| {
-        lane.frame(at).scope().0 == ticket.0 && !lane.frame(at).has(frame::DROPPED | frame::KEYED)
+        lane.frame(at).scope() == ticket.scope && !lane.frame(at).has(frame::DROPPED | frame::KEYED)
     };
-    if let Some(at) = (1..=lane.depth()).rev().find(is_ours) {
+    let below = ticket.below.min(lane.depth());
+    // A future's ranges may have been entered again lower down.
+    let mut places = (below..lane.depth()).chain((0..below).rev()).map(|at| at + 1);
+    if let Some(at) = places.find(is_ours) {
         close_at(lane, at);
     }
 }
