@@ -1,0 +1,14 @@
+//! Annotations, sessions and `measure`, as a program sees them.
+
+mod abuse;
+mod annotations;
+mod backends;
+mod common;
+mod crashes;
+
+mod measure;
+mod model;
+mod nsight;
+mod outputs;
+mod programs;
+mod sessions;
