@@ -78,8 +78,10 @@ pub fn many_scopes(path: &Path) -> Option<Cost> {
 pub fn two_threads(path: &Path) -> Option<Cost> {
     recorded(path, 2 * ROOTS * (LEAVES + 1), || {
         thread::scope(|scope| {
-            let threads: [_; 2] = array::from_fn(|_| scope.spawn(|| per_range(ROOTS, LEAVES + 1, kernscope_root)));
-            threads.map(|thread| thread.join().expect("the loop doesn't panic")).iter().sum::<f64>() / 2.0
+            let threads: [_; 2] =
+                array::from_fn(|_| scope.spawn(|| per_range(ROOTS, LEAVES + 1, kernscope_root)));
+            threads.map(|thread| thread.join().expect("the loop doesn't panic")).iter().sum::<f64>()
+                / 2.0
         })
     })
 }

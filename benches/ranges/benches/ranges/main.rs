@@ -7,7 +7,8 @@ mod system;
 
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use cases::Cost;
 use kernscope::Session;
@@ -37,9 +38,14 @@ fn main() {
     let path = folder.path().join("bench.kscope");
 
     let mut least = [Cost { thread: f64::INFINITY, process: f64::INFINITY }; CASES.len()];
-    for at in (0..ROUNDS).flat_map(|round| (0..CASES.len()).map(move |at| (at + 3 * round) % CASES.len())) {
+    for at in
+        (0..ROUNDS).flat_map(|round| (0..CASES.len()).map(move |at| (at + 3 * round) % CASES.len()))
+    {
         if let Some(Cost { thread, process }) = CASES[at].1(&path) {
-            least[at] = Cost { thread: least[at].thread.min(thread), process: least[at].process.min(process) };
+            least[at] = Cost {
+                thread: least[at].thread.min(thread),
+                process: least[at].process.min(process),
+            };
         }
     }
     for ((name, _), cost) in CASES.iter().zip(least) {
@@ -47,7 +53,8 @@ fn main() {
     }
     println!("{:<44} {:>8.1} ns\n", "kernscope, recording, whole process", least[2].process);
 
-    let [idle, tracing, recording, many, two, floor, puffin, fastrace] = least.map(|cost| cost.thread);
+    let [idle, tracing, recording, many, two, floor, puffin, fastrace] =
+        least.map(|cost| cost.thread);
     verdict("not recording / tracing", idle / tracing, 1.0);
     verdict("recording / floor", recording / floor, 1.4);
     verdict("recording / puffin", recording / puffin, 0.45);
@@ -66,18 +73,43 @@ fn main() {
     verdict("20 million ranges: bytes each, worst run", sorted(1)[LONG_RUNS - 1], 6.0);
     verdict("20 million ranges: peak MB, worst run", sorted(2)[LONG_RUNS - 1], 32.0);
     println!("lost in each run: {:?}", sorted(0));
+    verdict("ms until a range is in the file, worst", worst_delay_ms(&path), 250.0);
+}
+
+/// How long after a range of an otherwise idle thread the file grows.
+fn worst_delay_ms(path: &Path) -> f64 {
+    let length = || fs::metadata(path).expect("the file is there").len();
+    let _session = Session::start(path).expect("the file can be made");
+    let delay = |pause_ms| {
+        // The pauses differ, so that ranges fall at every phase of the writer's timer.
+        thread::sleep(Duration::from_millis(pause_ms));
+        let (before, start) = (length(), Instant::now());
+        drop(kernscope::range!("alone"));
+        while length() == before {
+            thread::sleep(Duration::from_micros(200));
+        }
+        start.elapsed().as_secs_f64() * 1e3
+    };
+    (0..50).rev().map(delay).fold(0.0, f64::max)
 }
 
 fn verdict(name: &str, value: f64, target: f64) {
-    println!("{name:<44} {value:>8.2}    target {target:<5} {}", if value <= target { "met" } else { "MISSED" });
+    println!(
+        "{name:<44} {value:>8.2}    target {target:<5} {}",
+        if value <= target { "met" } else { "MISSED" }
+    );
 }
 
 /// In a process of its own, so that the peak memory is this run's.
 fn spawn_long_run(path: &Path) -> Vec<f64> {
     let program = env::current_exe().expect("the benchmark has a path");
-    let output = Command::new(program).env("KERNSCOPE_BENCH_LONG_RUN", path).output().expect("it runs");
+    let output =
+        Command::new(program).env("KERNSCOPE_BENCH_LONG_RUN", path).output().expect("it runs");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).split_whitespace().map(|number| number.parse().expect("a number")).collect()
+    String::from_utf8_lossy(&output.stdout)
+        .split_whitespace()
+        .map(|number| number.parse().expect("a number"))
+        .collect()
 }
 
 /// Prints the ranges lost, the file's bytes a range, and the peak memory in MB.

@@ -30,6 +30,7 @@ pub fn ticks() -> u64 {
 /// The most memory that the whole process has had resident.
 pub fn peak_bytes() -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").expect("this benchmark needs Linux");
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("VmHWM is listed");
+    let line =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("VmHWM is listed");
     line.trim().trim_end_matches(" kB").parse::<f64>().expect("VmHWM is a number") * 1024.0
 }

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Each feature builds alone and with the others, and the default build stays small.
+source "$(dirname "$0")/../lib.sh"
+
+apt_install libclang-dev
+all=cudarc,nvtx-sdk,report,server,tracing
+for features in '' ${all//,/ } off "$all" "$all,off"; do
+  cargo clippy --locked -p kernscope --features "$features" -- -D warnings
+done
+
+expected='cfg-if crc32fast libc libloading once_cell pin-project-lite rustc-hash'
+actual=$(cargo tree -p kernscope -e normal,build --prefix none --format '{p}' | cut -d' ' -f1 | grep -v '^kernscope' | sort -u | xargs)
+[[ $actual == "$expected" ]] || { echo "the default build now depends on: $actual" >&2; exit 1; }

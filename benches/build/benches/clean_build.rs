@@ -1,0 +1,53 @@
+//! The default SDK's clean build, beside that of `tracing` with its attributes:
+//! `cargo bench -p kernscope-build-bench`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+const ROUNDS: usize = 3;
+const TARGET: f64 = 1.5;
+
+fn cargo(project: &Path, arguments: &[&str]) {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(arguments).arg("--quiet").current_dir(project);
+    // A compiler cache would make the build anything but clean.
+    let status =
+        cargo.env("RUSTC_WRAPPER", "").env("CARGO_TARGET_DIR", project.join("target")).status();
+    assert!(status.expect("cargo runs").success());
+}
+
+fn project(folder: &Path, dependency: &str, attribute: &str) {
+    let manifest =
+        format!("[package]\nname = \"app\"\nedition = \"2024\"\n[dependencies]\n{dependency}\n");
+    fs::create_dir_all(folder.join("src")).expect("the folder can be made");
+    fs::write(folder.join("Cargo.toml"), manifest).expect("the manifest can be written");
+    fs::write(folder.join("src/main.rs"), format!("#[{attribute}]\nfn main() {{}}\n"))
+        .expect("the source can be written");
+    cargo(folder, &["fetch"]);
+}
+
+fn clean_build_seconds(project: &Path) -> f64 {
+    cargo(project, &["clean"]);
+    let start = Instant::now();
+    cargo(project, &["build", "--offline"]);
+    start.elapsed().as_secs_f64()
+}
+
+fn main() {
+    let folder = tempfile::tempdir().expect("there is a temporary folder");
+    let [ours, theirs] = ["kernscope", "tracing"].map(|name| folder.path().join(name));
+    let checkout = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    project(&ours, &format!("kernscope = {{ path = {checkout:?} }}"), "kernscope::annotate");
+    project(&theirs, "tracing = \"0.1.45\"", "tracing::instrument");
+
+    let rounds = (0..ROUNDS).map(|_| (clean_build_seconds(&ours), clean_build_seconds(&theirs)));
+    let (ours, theirs) =
+        rounds.reduce(|a, b| (a.0.min(b.0), a.1.min(b.1))).expect("there are rounds");
+    let verdict = if ours / theirs <= TARGET { "met" } else { "MISSED" };
+    println!(
+        "kernscope {ours:.1} s, tracing {theirs:.1} s: {:.2}, target {TARGET} {verdict}",
+        ours / theirs
+    );
+}
