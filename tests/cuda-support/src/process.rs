@@ -90,6 +90,11 @@ impl Fakes {
         }
     }
 
+    /// Whether this process was started by [`Fakes::run`].
+    pub fn in_child() -> bool {
+        std::env::var_os(SCENARIO).is_some()
+    }
+
     fn spawn(&self, number: &str) {
         let thread = std::thread::current();
         let test = thread.name().expect("libtest names a test's thread after the test");

@@ -54,7 +54,8 @@ fn constants_have_nvidias_values() {
     for kit in VERSIONS.map(Kit::new) {
         let added_later = ["CUPTI_ERROR_MIG", "CUPTI_ERROR_SLI", "CUPTI_ERROR_WSL"];
         let absent = |name: &str| {
-            kit.version == "11.8" && added_later.iter().any(|new| name.starts_with(new))
+            matches!(kit.version, "11.8" | "12.4")
+                && added_later.iter().any(|new| name.starts_with(new))
         };
         let checks =
             constants::ALL.iter().filter(|(name, _)| !absent(name)).map(|(name, value)| {
@@ -100,8 +101,11 @@ fn functions_take_the_parameters_that_we_pass() {
         let mut checks = vec![SIZES.to_owned()];
         for function in DriverFunctions::ALL.iter().chain(CuptiFunctions::ALL) {
             let name = function.name;
-            if !driver.contains(&format!("CUDAAPI {}", name.trim_end_matches("_v2")))
-                && !kit.headers.contains(&format!(" {name}("))
+            // Some symbols are declared under an alias, as `#define cuDeviceTotalMem cuDeviceTotalMem_v2`.
+            let mentions =
+                [format!("CUDAAPI {name}("), format!(" {name}\n"), format!("CUPTIAPI {name}(")];
+            if !mentions.iter().any(|text| driver.contains(text) || kit.headers.contains(text))
+                && !name.ends_with("_v2")
             {
                 unchecked.insert(name);
                 continue;

@@ -1,5 +1,6 @@
 //! The CUDA back end, end to end, through the fake libraries. No time here is a GPU's.
 
+mod breaches;
 mod discovery;
 mod doctor;
 mod events;

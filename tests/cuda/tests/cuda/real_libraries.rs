@@ -42,9 +42,10 @@ fn with_the_real_driver_and_no_device() {
 #[test]
 #[ignore = "needs NVIDIA's libraries"]
 fn with_the_stub() {
-    // Container images link the stub under the driver's name, to get through a build.
-    let folder = tempfile::tempdir().unwrap();
+    // Container images put the stub under the driver's name, to get through a build.
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cuda-stub");
+    std::fs::create_dir_all(&folder).unwrap();
     let stub = installed("cuda-stub/targets/x86_64-linux/lib/stubs/libcuda.so");
-    std::os::unix::fs::symlink(stub, folder.path().join("libcuda.so.1")).unwrap();
-    assert_explains(folder.path(), "libcuda is the toolkit's stub");
+    std::fs::copy(stub, folder.join("libcuda.so.1")).unwrap();
+    assert_explains(&folder, "libcuda is the toolkit's stub");
 }
