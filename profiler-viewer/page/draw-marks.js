@@ -13,7 +13,7 @@ import { busyTime, lowerBound } from "./marks.js";
 /** An event at least this many pixels wide is a bar of its own. */
 const LEAST_BAR = 2;
 /** The opacity of what a search did not find. */
-const DIMMED = 0.2;
+const DIMMED = 0.3;
 /** Utilisation is averaged over this many pixels. */
 const BIN = 3;
 
@@ -100,7 +100,7 @@ export function drawEvents({ context, view, theme }, strip, marks) {
     context.fill();
     if (width > 26) {
       const textLeft = Math.max(x, GUTTER) + 4;
-      context.globalAlpha = query && !isHit ? 0.4 : 1;
+      context.globalAlpha = query && !isHit ? 0.5 : 1;
       context.fillStyle = paint.ink;
       fitText(context, label.name, textLeft, top + height / 2 + 0.5, x + width - textLeft - 2);
     }
@@ -150,9 +150,12 @@ export function drawCurve({ context, view, theme }, strip, marks) {
   const bin = isMemory ? 1 : BIN;
   const [base, height] = [view.yOf(strip.top) + strip.height - 1.5, strip.height - 3];
   const curve = new Path2D();
-  curve.moveTo(GUTTER - bin, base);
+  // Before a memory's first record, its level is not zero but unknown.
+  const left = isMemory ? clamp(view.xOf(marks.start[0] ?? view.to), GUTTER - bin, view.width) : GUTTER - bin;
+  curve.moveTo(left, base);
   curveLevels(view, strip, marks, bin).forEach((level, column) => {
-    curve.lineTo(GUTTER + (column + 0.5) * bin, base - level * height);
+    const x = GUTTER + (column + 0.5) * bin;
+    if (x >= left) curve.lineTo(x, base - level * height);
   });
   curve.lineTo(view.width + bin, base);
   context.fillStyle = context.strokeStyle = isMemory ? theme.memory : theme.busy;

@@ -197,4 +197,5 @@ export function drawTimeline(canvas, view) {
   });
   drawRuler(easel, ticks);
   drawHighlight(easel);
+  if (strips.length === 0) context.fillText("The trace has no events to draw.", GUTTER + 12, RULER + 20);
 }

@@ -58,6 +58,8 @@ export class View extends EventTarget {
     const margin = Math.max(LEAST_SPAN, (last - first) * 0.01);
     this.bounds = [first - margin, last + margin];
     [this.from, this.to] = this.bounds;
+    // Where ranks' clocks are years apart, a number can't hold single nanoseconds.
+    this.leastSpan = Math.max(LEAST_SPAN, last * 1e-13);
   }
 
   get plotWidth() {
@@ -94,7 +96,7 @@ export class View extends EventTarget {
    */
   show(from, to) {
     const [first, last] = this.bounds;
-    const span = clamp(to - from, LEAST_SPAN, last - first);
+    const span = clamp(to - from, this.leastSpan, last - first);
     this.from = clamp((from + to - span) / 2, first, last - span);
     this.to = this.from + span;
     this.changed();
@@ -120,7 +122,7 @@ export class View extends EventTarget {
    */
   zoom(factor, x) {
     const pivot = this.timeAt(Math.max(x, GUTTER));
-    const allowed = Math.max(factor, LEAST_SPAN / this.span);
+    const allowed = Math.max(factor, this.leastSpan / this.span);
     this.show(pivot - (pivot - this.from) * allowed, pivot + (this.to - pivot) * allowed);
   }
 

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# The timeline's page: its types, its lint, and both of its forms in a real browser.
+# shellcheck source=.ci/lib.sh
+source "$(dirname "$0")/../lib.sh"
+
+apt_install chromium fonts-dejavu-core
+npm_install viewer oxlint@1.99.0 playwright-core@1.66.1 typescript@5.9.3
+modules=$TOOLS/viewer/node_modules
+
+"$modules/.bin/tsc" --project profiler-viewer/page
+"$modules/.bin/oxlint" --deny-warnings --config profiler-viewer/page/.oxlintrc.json \
+  profiler-viewer/page tests/viewer/browser
+
+KERNSCOPE_TEST_CHROMIUM=$(command -v chromium)
+export KERNSCOPE_TEST_CHROMIUM KERNSCOPE_TEST_NODE_MODULES=$modules
+cargo test --test viewer -- --ignored

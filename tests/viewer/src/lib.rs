@@ -1,0 +1,7 @@
+//! What the viewer's tests and its benchmark share: a made-up trace, and a client of the server.
+
+mod client;
+mod training;
+
+pub use client::{Answer, Mark, Viewer, marks_of};
+pub use training::{MARKUP, Training};

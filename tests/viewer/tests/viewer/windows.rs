@@ -1,0 +1,157 @@
+//! What a window holds.
+
+use kernscope_test_support::{cli, report, shared_traces};
+use kernscope_trace::*;
+use kernscope_viewer::MAX_ANSWER_BYTES;
+use kernscope_viewer_tests::{MARKUP, Mark, Training, Viewer, marks_of};
+use serde_json::json;
+
+use crate::{Trace, marks};
+
+fn intervals(marks: &[Mark]) -> Vec<(&str, u64, u64)> {
+    marks.iter().map(|mark| (&*mark.name, mark.start, mark.start + mark.length)).collect()
+}
+
+fn count_and_time(marks: &[Mark]) -> (u64, u64) {
+    (marks.iter().map(|mark| mark.count).sum(), marks.iter().map(|mark| mark.amount).sum())
+}
+
+#[test]
+fn a_close_window_has_each_kernel_with_its_own_times() {
+    let viewer = Trace::of(Training::of(3)).view(&[]);
+    assert_eq!(
+        intervals(&marks(&viewer, "kernels", 30_000, 1000)),
+        [
+            ("sgemm_128x64", 11_000, 11_574),
+            ("softmax", 16_000, 16_611),
+            ("sgemm_128x64", 21_000, 21_648),
+            (MARKUP, 26_000, 26_685)
+        ]
+    );
+    assert_eq!(intervals(&marks(&viewer, "copies", 30_000, 1000)), [("Memcpy HtoD", 6000, 6537)]);
+}
+
+#[test]
+fn each_call_of_a_scope_is_projected_over_its_own_work() {
+    let viewer = Trace::of(Training::of(2)).view(&[]);
+    assert_eq!(
+        intervals(&marks(&viewer, "projections", 60_000, 1000))[..4],
+        [
+            ("train", 6000, 26_685),
+            ("train", 36_000, 56_870),
+            ("attention", 11_000, 16_611),
+            ("mlp", 21_000, 21_648)
+        ]
+    );
+}
+
+#[test]
+fn a_wide_window_merges_kernels_and_keeps_their_count_and_time() {
+    let trace = Trace::of(Training::of(5000));
+    let (viewer, report) = (trace.view(&[]), report([&trace.path]));
+    let kernels = marks(&viewer, "kernels", 150_000_000, 500);
+    assert!(kernels.len() <= 500, "{} marks", kernels.len());
+    let (count, time) = count_and_time(&kernels);
+    assert_eq!((count, json!(time)), (20_000, report["totals"]["kernel_sum_ns"].clone()));
+    let (_, busy) = count_and_time(&marks(&viewer, "utilisation", 150_000_000, 500));
+    assert_eq!(json!(busy), report["devices"][0]["busy_ns"]);
+}
+
+#[test]
+fn an_answer_that_would_be_too_large_gets_coarser_and_loses_nothing() {
+    let viewer = Trace::of(Training { threads: 8, ..Training::of(1000) }).view(&[]);
+    let lines = ["kernels", "copies", "calls", "ranges"].map(|role| viewer.lines(role)).concat();
+    let route = Viewer::window_route(&lines, 0, 30_000_000, 16_000);
+    assert!(viewer.get(&format!("/api/{route}")).body.len() <= MAX_ANSWER_BYTES);
+    let frame = viewer.api(&route);
+    assert!(frame["resolution"].as_u64().unwrap() > 30_000_000 / 16_000);
+    assert_eq!(count_and_time(&marks_of(&frame)).0, 8000 * Training::EVENTS_A_STEP);
+}
+
+#[test]
+fn filters_apply_to_every_lane() {
+    let viewer = Trace::of(Training::of(3)).view(&["--scope", "mlp", "--step", "1"]);
+    let lane = |role| marks(&viewer, role, 90_000, 1000);
+    assert_eq!(intervals(&lane("kernels")), [("sgemm_128x64", 51_000, 51_833)]);
+    assert_eq!(intervals(&lane("ranges")), [("mlp", 46_000, 51_000)]);
+    assert_eq!(intervals(&lane("calls")), [("cuLaunchKernel", 46_000, 48_000)]);
+    assert_eq!(intervals(&lane("steps")), [("step 1", 30_000, 56_000)]);
+    assert_eq!(lane("copies"), []);
+}
+
+#[test]
+fn a_kernel_is_traced_back_to_its_scope_line_and_launch() {
+    let viewer = Trace::of(Training::of(3)).view(&[]);
+    let details = viewer.api(&format!("details?line={}&index=5", viewer.lines("kernels")[0]));
+    assert_eq!(details["kind"]["full_name"], "model::softmax(float*, int)");
+    assert_eq!(details["kind"]["scope"], json!(["train", "attention"]));
+    assert_eq!(details["kind"]["source"], "src/model.rs:42");
+    assert_eq!(details["kind"]["color"], 0x008000);
+    let place =
+        json!({"start": 41_000, "end": 43_000, "line": viewer.lines("calls")[0], "index": 7});
+    let launch = json!({
+        "api": "cuLaunchKernel", "thread": "worker-0", "operator": null,
+        "queue_delay": 3000, "place": place,
+    });
+    assert_eq!(details["links"], json!({"correlation": "1008", "step": "1", "launch": launch}));
+}
+
+#[test]
+fn a_range_shows_its_own_arguments() {
+    let viewer = Trace::of(Training::of(3)).view(&[]);
+    let details = viewer.api(&format!("details?line={}&index=2", viewer.lines("ranges")[0]));
+    assert_eq!(details["links"], json!({"arguments": [["batch", "34"]]}));
+}
+
+#[test]
+fn spans_marks_memory_and_what_never_ended_are_all_drawn() {
+    let trace = Trace::written_by(|sink| {
+        sink.record(Record::Process(Process { start_ns: 1000, ..Process::default() }.into()));
+        sink.record(Record::Site(
+            SiteId(1),
+            Site { name: "load".into(), ..Site::default() }.into(),
+        ));
+        let (scope, thread) = (ScopeId(1), ThreadId(0));
+        sink.record(Record::Scope { id: scope, parent: ScopeId::ROOT, site: SiteId(1) });
+        sink.record(Record::Thread(thread, Thread::default()));
+        let span = |id| HostEvent::SpanStart { id, scope, kind: SpanKind::Movable };
+        sink.host(thread, 1100, HostEvent::Begin(scope, Entry::Call));
+        sink.host(thread, 1200, span(1));
+        sink.host(thread, 1300, span(2));
+        sink.host(thread, 1400, HostEvent::SpanEnd(1));
+        sink.host(thread, 1900, HostEvent::Mark(scope));
+        let (taken, freed) = (MemoryAction::Allocate, MemoryAction::Free);
+        for (time_ns, action, address, bytes) in
+            [(1100, taken, 1, 64), (1200, taken, 2, 16), (1300, freed, 1, 0)]
+        {
+            let record = Memory { time_ns, action, address, bytes, ..Memory::default() };
+            sink.record(Record::Memory(record));
+        }
+        sink.record(Record::Loss { cause: cause::HOST_BUFFER_FULL.into(), count: 3 });
+    });
+    let viewer = trace.view(&[]);
+    let lane = |role| marks(&viewer, role, 1000, 1000);
+    assert_eq!(intervals(&lane("ranges")), [("load", 100, 900)]);
+    assert_eq!(intervals(&lane("spans")), [("load", 200, 400), ("load", 300, 900)]);
+    assert_eq!(intervals(&lane("marks")), [("load", 900, 900)]);
+    assert_eq!(lane("memory").iter().map(|mark| mark.amount).collect::<Vec<_>>(), [64, 80, 16]);
+    let warnings = viewer.api("overview")["warnings"].to_string();
+    assert!(warnings.contains("no clean end") && warnings.contains("(host_buffer_full): 3"));
+}
+
+#[test]
+#[ignore = "needs ../shared/traces"]
+fn every_real_trace_has_all_of_its_operations_drawn() {
+    let folders = shared_traces().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let folders: Vec<_> = folders.filter(|path| path.join("expected.json").exists()).collect();
+    assert!(folders.len() >= 18);
+    for folder in folders {
+        let viewer = Viewer::start(cli().args(["view", "--no-open"]).arg(&folder));
+        let to = viewer.api("overview")["extent"][1].as_u64().unwrap();
+        let drawn = ["kernels", "copies"].map(|role| marks(&viewer, role, to, 1000)).concat();
+        let totals = &report([&folder])["totals"];
+        let [ops, untimed, sum] = ["ops", "untimed_ops", "sum_ns"].map(|key| totals[key].as_u64());
+        let expected = (ops.unwrap() - untimed.unwrap(), sum.unwrap());
+        assert_eq!(count_and_time(&drawn), expected, "{}", folder.display());
+    }
+}
