@@ -92,7 +92,11 @@ pub fn open(
     // Where the table has no room, the exit still needs a frame, and that is no call.
     let child = stack::child_or_count(parent.scope, site);
     let scope = child.unwrap_or(parent.scope);
-    let ticket = push(key, Opening { scope, resume: child.is_none(), flags, value, payload });
+    let ticket = if child.is_none() && lane::existing().is_some_and(|l| l.depth() == MAX_DEPTH) {
+        Ticket::NONE
+    } else {
+        push(key, Opening { scope, resume: child.is_none(), flags, value, payload })
+    };
     if ticket == Ticket::NONE {
         KEYS.with(|keys| keys.unopened.update(|count| count.saturating_add(1)));
     }
@@ -118,7 +122,12 @@ pub fn scope_of(key: u64) -> Option<ScopeId> {
 pub(super) fn push(key: u64, opening: Opening) -> Ticket {
     let ticket = stack::push(opening);
     if ticket != Ticket::NONE {
-        KEYS.with(|keys| keys.at[usize::from(lane::peek().depth())].set(key));
+        KEYS.with(|keys| {
+            keys.at[usize::from(lane::peek().depth())].set(key);
+            if opening.flags & frame::DROPPED != 0 {
+                keys.lingering.set(true);
+            }
+        });
     }
     ticket
 }

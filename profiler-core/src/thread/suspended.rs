@@ -4,6 +4,8 @@ use super::frame::{self, Frame};
 use super::stack::{self, Opening, Ticket};
 use super::{keyed, lane};
 
+const KEPT_FLAGS: u32 = frame::STEP | frame::MEASURED | frame::KEYED | frame::DROPPED | frame::TIDY;
+
 #[derive(Debug)]
 struct Held {
     frame: Frame,
@@ -25,7 +27,7 @@ impl Suspended {
         }
         let depth = lane::peek().depth();
         while let Some(Held { frame, value, key }) = self.0.pop() {
-            let flags = frame.0 & (frame::STEP | frame::MEASURED | frame::KEYED);
+            let flags = frame.0 & KEPT_FLAGS;
             let scope = frame.scope();
             keyed::push(key, Opening { scope, resume: true, flags, value, payload: None });
         }
@@ -48,7 +50,9 @@ impl Drop for Leave<'_> {
             && (lane.depth() > self.depth || lane.top().has(frame::DROPPED))
         {
             let (frame, at) = (lane.top(), lane.depth());
-            if !frame.has(frame::DROPPED) {
+            // A span that was left with a guard open inside it carries on at the next poll.
+            let is_waiting = frame.has(frame::KEYED) && !self.suspended.0.is_empty();
+            if !frame.has(frame::DROPPED) || (is_waiting && at > self.depth) {
                 self.suspended.0.push(Held { frame, value: lane.value(at), key: keyed::key(at) });
             }
             stack::pop(lane);
