@@ -1,0 +1,12 @@
+//! The `tracing` layer, async code and thread pools, end to end.
+
+mod bert;
+mod composition;
+mod cost;
+mod fields;
+mod futures;
+mod nesting;
+mod nsight;
+mod pools;
+mod support;
+mod tasks;
