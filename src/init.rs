@@ -11,6 +11,8 @@ use crate::Session;
 #[must_use = "recording stops when this is dropped: bind it, as in `let _profiler = ...`"]
 pub struct Profiler {
     _session: Option<Session>,
+    #[cfg(feature = "server")]
+    _services: crate::server::Services,
 }
 
 /// Does what the environment asks. Call it at the top of `main`, and keep the result.
@@ -20,6 +22,10 @@ pub struct Profiler {
 /// | `KERNSCOPE_OUT=FILE` | Records to `FILE`, in which `{pid}`, `{rank}` and `{host}` expand |
 /// | `KERNSCOPE_STEPS=SKIP,RECORD` | With `KERNSCOPE_OUT`, lets `SKIP` steps pass and records the next `RECORD` |
 /// | `KERNSCOPE_LISTEN=ADDR` | Serves `kernscope capture`, with feature `server` |
+/// | `KERNSCOPE_TOKEN=TEXT` | With `KERNSCOPE_LISTEN`, serves only clients that have it, and allows any address |
+/// | `KERNSCOPE_INSECURE=1` | With `KERNSCOPE_LISTEN`, allows any address without a token |
+/// | `KERNSCOPE_FLIGHT=DIR` | Keeps the last seconds, and writes them on `SIGUSR2` or a panic, with feature `server` |
+/// | `KERNSCOPE_SLOW_STEP_MS=N` | With `KERNSCOPE_FLIGHT`, also writes them after a step slower than this |
 ///
 /// With none of them it records nothing. It never fails the program: a problem is a line on
 /// standard error.
@@ -29,7 +35,19 @@ pub struct Profiler {
 /// ```
 pub fn init() -> Profiler {
     kernscope_cupti::init();
-    Profiler { _session: variable("KERNSCOPE_OUT").and_then(record_to) }
+    #[cfg(not(feature = "server"))]
+    for name in ["KERNSCOPE_LISTEN", "KERNSCOPE_FLIGHT"] {
+        if variable(name).is_some() {
+            warn(format_args!(
+                "{name} is set, but this program lacks kernscope's feature `server`."
+            ));
+        }
+    }
+    Profiler {
+        _session: variable("KERNSCOPE_OUT").and_then(record_to),
+        #[cfg(feature = "server")]
+        _services: crate::server::Services::from_env(),
+    }
 }
 
 pub(crate) fn variable(name: &str) -> Option<std::ffi::OsString> {

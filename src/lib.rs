@@ -49,6 +49,8 @@ mod measure;
 mod recording;
 #[cfg(feature = "report")]
 mod report;
+#[cfg(feature = "server")]
+pub mod server;
 mod session;
 pub mod thread;
 #[cfg(feature = "tracing")]

@@ -1,0 +1,199 @@
+//! The client's side of the [`protocol`], with one process.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kernscope_core::clock::now_ns;
+use kernscope_trace::Record;
+use tokio::select;
+use tokio::sync::watch;
+use tokio::time::{self, MissedTickBehavior};
+
+use super::{Common, Duties, Offset, Outcome, Phase, link};
+use crate::address::Address;
+use crate::files;
+use crate::grpc::{Incoming, Outgoing, Status, code};
+use crate::protocol::{self, Command, Reply, Request, Response};
+
+/// How often a waiting client shows that it is there.
+const HEARTBEAT: Duration = Duration::from_millis(200);
+/// The clocks are compared this many times, or for this long if that is sooner.
+const EXCHANGES: usize = 32;
+const EXCHANGING_NS: i64 = 500_000_000;
+
+pub(super) async fn capture(
+    address: Address,
+    common: Arc<Common>,
+    phase: watch::Receiver<Phase>,
+    duties: Duties,
+) -> Outcome {
+    let mut outcome = Outcome { address, identity: None, path: None, offset: None, result: Ok(0) };
+    let result = converse(&mut outcome, &common, phase, duties).await;
+    Outcome { result: result.map_err(|status| status.message), ..outcome }
+}
+
+async fn converse(
+    outcome: &mut Outcome,
+    common: &Common,
+    phase: watch::Receiver<Phase>,
+    mut duties: Duties,
+) -> Result<u64, Status> {
+    let mut peer = within(common.timeout, Peer::connect(outcome, common)).await?;
+    if let Some(plan) = common.plan {
+        peer.send(Command::Arm(plan)).await?;
+        within(common.timeout, peer.armed()).await?;
+    } else {
+        peer.send(Command::Dump(())).await?;
+    }
+    duties.arming = None;
+    let lost = peer.stream(phase, &mut duties).await?;
+    drop(duties);
+
+    // The trace is whole, even if the process doesn't stay for this.
+    if let Ok(after) = within(common.timeout, peer.compare_clocks()).await {
+        peer.outcome.offset = peer.outcome.offset.map(|before| before.widen(after));
+        peer.write_offset()?;
+    }
+    Ok(lost)
+}
+
+async fn within<T>(
+    timeout: Duration,
+    work: impl Future<Output = Result<T, Status>>,
+) -> Result<T, Status> {
+    time::timeout(timeout, work).await.map_err(|_| silent(timeout))?
+}
+
+fn silent(timeout: Duration) -> Status {
+    Status::new(code::DEADLINE_EXCEEDED, format!("no answer within {timeout:?}"))
+}
+
+struct Peer<'a> {
+    outcome: &'a mut Outcome,
+    common: &'a Common,
+    outgoing: Outgoing,
+    incoming: Incoming,
+    /// Pings that have no answer yet.
+    pings: usize,
+    file: Option<File>,
+}
+
+impl<'a> Peer<'a> {
+    async fn connect(outcome: &'a mut Outcome, common: &'a Common) -> Result<Self, Status> {
+        let (outgoing, incoming) =
+            link::call(&outcome.address, protocol::METHOD, common.authorization.clone()).await?;
+        let mut peer = Self { outcome, common, outgoing, incoming, pings: 0, file: None };
+        peer.outcome.offset = Some(peer.compare_clocks().await?);
+        Ok(peer)
+    }
+
+    async fn send(&mut self, command: Command) -> Result<(), Status> {
+        self.pings += usize::from(command == Command::Ping(()));
+        let request = Request::from(command);
+        let sent = time::timeout(self.common.timeout, self.outgoing.send(&request)).await;
+        // If the call has ended, reading tells why.
+        sent.map(drop).map_err(|_| silent(self.common.timeout))
+    }
+
+    /// The next reply, after noting what it says. Nothing is lost if the future is dropped.
+    async fn receive(&mut self) -> Result<Option<Reply>, Status> {
+        let Response { reply } = self.incoming.next().await?.ok_or_else(Status::closed)?;
+        match &reply {
+            Some(Reply::Hello(identity)) => self.outcome.identity = Some(identity.clone()),
+            Some(Reply::Pong(_)) => self.pings = self.pings.saturating_sub(1),
+            Some(Reply::Data(bytes)) => self.write(bytes)?,
+            _ => {}
+        }
+        Ok(reply)
+    }
+
+    async fn compare_clocks(&mut self) -> Result<Offset, Status> {
+        while self.pings > 0 {
+            self.receive().await?;
+        }
+        let deadline_ns = now_ns() + EXCHANGING_NS;
+        let mut offset = self.exchange().await?;
+        for _ in (1..EXCHANGES).take_while(|_| now_ns() < deadline_ns) {
+            offset = offset.narrow(self.exchange().await?);
+        }
+        Ok(offset)
+    }
+
+    async fn exchange(&mut self) -> Result<Offset, Status> {
+        let sent_ns = now_ns();
+        self.send(Command::Ping(())).await?;
+        loop {
+            if let Some(Reply::Pong(theirs_ns)) = self.receive().await? {
+                return Ok(Offset::from_exchange(sent_ns, theirs_ns, now_ns()));
+            }
+        }
+    }
+
+    async fn armed(&mut self) -> Result<(), Status> {
+        loop {
+            match time::timeout(HEARTBEAT, self.receive()).await.ok().transpose()? {
+                Some(Some(Reply::Armed(()))) => return Ok(()),
+                Some(_) => {}
+                None => self.send(Command::Ping(())).await?,
+            }
+        }
+    }
+
+    /// Passes each phase on and saves what comes, until the process is done.
+    async fn stream(
+        &mut self,
+        mut phase: watch::Receiver<Phase>,
+        duties: &mut Duties,
+    ) -> Result<u64, Status> {
+        let mut heartbeat = time::interval(HEARTBEAT);
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut heard = time::Instant::now();
+        loop {
+            select! {
+                biased;
+                Ok(()) = phase.changed(), if self.common.plan.is_some() => {
+                    let is_open = *phase.borrow_and_update() == Phase::Open;
+                    self.send(if is_open { Command::Open(()) } else { Command::Close(()) }).await?;
+                }
+                _ = heartbeat.tick() => {
+                    if heard.elapsed() > self.common.timeout {
+                        return Err(silent(self.common.timeout));
+                    }
+                    self.send(Command::Ping(())).await?;
+                }
+                reply = self.receive() => {
+                    heard = time::Instant::now();
+                    match reply? {
+                        Some(Reply::Opened(())) => _ = duties.opening.take().map(|it| it.try_send(())),
+                        Some(Reply::Done(lost)) => return Ok(lost),
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+
+    /// Appends to the trace. The offset goes in at once, so a trace that is cut off has it too.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let folder = &self.common.folder;
+        let failed = |error: io::Error| {
+            io::Error::new(error.kind(), format!("can't write in {}: {error}", folder.display()))
+        };
+        if let Some(file) = &mut self.file {
+            return file.write_all(bytes).map_err(failed);
+        }
+        let identity = self.outcome.identity.clone().unwrap_or_default();
+        let (path, file) = files::create(folder, &files::stem(&identity)).map_err(failed)?;
+        (self.outcome.path, self.file) = (Some(path), Some(file));
+        self.write(bytes)?;
+        self.write_offset()
+    }
+
+    fn write_offset(&mut self) -> io::Result<()> {
+        let (Some(offset), Some(_)) = (self.outcome.offset, &self.file) else { return Ok(()) };
+        let (offset_ns, error_ns) = (offset.offset_ns(), offset.error_ns());
+        self.write(&crate::chunk_of(Record::ClockOffset { offset_ns, error_ns }))
+    }
+}

@@ -1,0 +1,165 @@
+//! The blocking half of a call, on a thread of its own: a recording, or a flight recorder's dump.
+//!
+//! Only a short queue joins it to the network. While a client is slow the queue is full, and the
+//! recorder drops and counts. When the call ends the queue closes, and so does the recording.
+
+use std::future::pending;
+use std::io;
+use std::mem;
+use std::sync::mpsc::{self as orders, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use kernscope_core::recorder::{Begin, Options, Output, Recorder, Schedule};
+use kernscope_trace::Record;
+use kernscope_trace::file::{self, Chunk};
+use tokio::sync::mpsc;
+
+use super::Context;
+use crate::flight;
+use crate::grpc::{Status, code};
+use crate::protocol::{Plan, Reply};
+
+/// How long the last launches get to finish by themselves. The device is never synchronised.
+pub(super) const PATIENCE: Duration = Duration::from_secs(2);
+/// How soon a window that steps have closed is noticed.
+const POLL: Duration = Duration::from_millis(10);
+const QUEUED_REPLIES: usize = 4;
+
+enum Order {
+    Open,
+    Close,
+}
+
+/// A call's end of the thread. Dropping it abandons the work.
+pub(super) struct Job {
+    orders: orders::SyncSender<Order>,
+    replies: mpsc::Receiver<Result<Reply, Status>>,
+    done: bool,
+}
+
+impl Job {
+    /// Arms a recorder, which then waits for [`Job::open`].
+    pub fn record(plan: Plan, context: &Context) -> Result<Self, Status> {
+        let (duration, limit) = (Duration::from_nanos(plan.duration_ns), context.max_duration);
+        if duration > limit {
+            let message = format!("{duration:?} is longer than this server's limit of {limit:?}");
+            return Err(Status::new(code::INVALID_ARGUMENT, message));
+        }
+        Self::spawn(move |orders, replies| record(plan, limit, &orders, replies))
+    }
+
+    /// Sends what the flight recorder holds.
+    pub fn dump() -> Result<Self, Status> {
+        let flight = flight::running().ok_or_else(|| {
+            let message = "no flight recorder is running. KERNSCOPE_FLIGHT=DIR starts one.";
+            Status::new(code::FAILED_PRECONDITION, message)
+        })?;
+        Self::spawn(move |_, replies| flight.dump_for_client(Chunks::new(replies.clone())))
+    }
+
+    /// Runs `work`, which returns the number of lost records.
+    fn spawn(
+        work: impl FnOnce(orders::Receiver<Order>, &Replies) -> io::Result<u64> + Send + 'static,
+    ) -> Result<Self, Status> {
+        // Room for the one order of each kind that means anything.
+        let (orders, received) = orders::sync_channel(2);
+        let (sender, replies) = mpsc::channel(QUEUED_REPLIES);
+        crate::spawn("kernscope-capture", move || {
+            let replies = Replies(sender);
+            let outcome = work(received, &replies).map(Reply::Done).map_err(Status::from);
+            if replies.0.blocking_send(outcome).is_err() {
+                crate::log("a capture was abandoned: its client vanished or stopped reading");
+            }
+        })?;
+        Ok(Self { orders, replies, done: false })
+    }
+
+    pub fn open(&self) {
+        _ = self.orders.try_send(Order::Open);
+    }
+
+    pub fn close(&self) {
+        _ = self.orders.try_send(Order::Close);
+    }
+
+    /// The next reply. After [`Reply::Done`] it waits for ever.
+    pub async fn next(&mut self) -> Result<Reply, Status> {
+        if self.done {
+            return pending().await;
+        }
+        let panicked = || Status::new(code::INTERNAL, "the capture's thread panicked");
+        let reply = self.replies.recv().await.ok_or_else(panicked)??;
+        self.done = matches!(reply, Reply::Done(_));
+        Ok(reply)
+    }
+}
+
+#[derive(Clone)]
+struct Replies(mpsc::Sender<Result<Reply, Status>>);
+
+impl Replies {
+    fn send(&self, reply: Reply) -> io::Result<()> {
+        self.0.blocking_send(Ok(reply)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
+fn record(
+    plan: Plan,
+    limit: Duration,
+    orders: &orders::Receiver<Order>,
+    replies: &Replies,
+) -> io::Result<u64> {
+    // The call decides when a client is too slow, and then the output fails.
+    let stall_timeout = super::LONGEST_WAIT;
+    let options = Options { begin: Begin::AtGate, stall_timeout, ..Options::default() };
+    let recorder = Recorder::start(options, || Ok(Chunks::new(replies.clone())))
+        .map_err(crate::start_error)?;
+    let gate = recorder.gate();
+    replies.send(Reply::Armed(()))?;
+
+    let mut cut_short = false;
+    if let Ok(Order::Open) = orders.recv() {
+        let (deadline, schedule) =
+            (Instant::now() + limit, Schedule { skip: plan.skip, record: plan.steps });
+        let _steps = (plan.steps > 0).then(|| schedule.drive(gate.clone()));
+        if plan.steps == 0 {
+            gate.open();
+        }
+        replies.send(Reply::Opened(()))?;
+        while !cut_short
+            && !gate.wait_closed(Duration::ZERO)
+            && matches!(orders.recv_timeout(POLL), Ok(Order::Open) | Err(RecvTimeoutError::Timeout))
+        {
+            cut_short = Instant::now() >= deadline;
+        }
+    }
+
+    let patience = if replies.0.is_closed() { Duration::ZERO } else { PATIENCE };
+    let summary = recorder.stop_unsynchronized(patience);
+    summary.error.map_or(Ok(()), Err)?;
+    if cut_short {
+        let note = format!("The capture was ended by the server's limit of {limit:?}.");
+        replies.send(Reply::Data(crate::chunk_of(Record::Note(note)).into()))?;
+    }
+    Ok(summary.losses.iter().fold(0, |sum, (_, count)| sum.saturating_add(*count)))
+}
+
+/// Sends a file as [`Reply::Data`], so that the header travels with the first chunk.
+struct Chunks {
+    replies: Replies,
+    header: Vec<u8>,
+}
+
+impl Chunks {
+    fn new(replies: Replies) -> Self {
+        Self { replies, header: file::header().to_vec() }
+    }
+}
+
+impl Output for Chunks {
+    fn chunk(&mut self, chunk: Chunk) -> io::Result<()> {
+        let mut bytes = mem::take(&mut self.header);
+        bytes.extend(chunk.bytes);
+        self.replies.send(Reply::Data(bytes.into()))
+    }
+}
