@@ -21,9 +21,9 @@ use crate::protocol::{Plan, Reply};
 
 pub(super) const METHOD: &str = "/tensorflow.ProfilerService/Profile";
 
-/// The trace is held in memory, so the window closes at this size. That is about a million events,
+/// The trace is held in memory, so the window closes at this size. That is up to a million ranges,
 /// which is also the most that XProf shows.
-const MAX_TRACE_BYTES: usize = 8 << 20;
+const MAX_TRACE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, PartialEq, Message)]
 struct ProfileRequest {
