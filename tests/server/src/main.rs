@@ -1,0 +1,126 @@
+//! A rank of a job, for tests to capture. It obeys each line of its input and answers with one.
+
+mod clock;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, mpsc};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+use kernscope::backend::{self, Backend, Port};
+use kernscope::host::Stream;
+use kernscope::program::{Builder, Program};
+use kernscope::server::{FlightRecorder, Server};
+use kernscope::{Session, range, step};
+
+static COMPUTE: LazyLock<Stream> = LazyLock::new(|| Stream::new("compute"));
+static INPUT: LazyLock<Stream> = LazyLock::new(|| Stream::new("input"));
+static SYNCHRONIZED: AtomicU64 = AtomicU64::new(0);
+
+/// A device that counts how often it is synchronised.
+struct Witness;
+
+impl Backend for Witness {
+    fn wait(&self, _: Port, _: Instant) -> bool {
+        SYNCHRONIZED.fetch_add(1, Relaxed);
+        true
+    }
+}
+
+fn compile() -> Program {
+    let mut builder = Builder::new("model");
+    let _attention = range!("attention");
+    builder.op("matmul");
+    builder.finish()
+}
+
+/// One step, with a kernel on each stream. `matmul` takes `milliseconds`.
+fn train(program: &Program, milliseconds: u64) {
+    static NUMBER: AtomicU64 = AtomicU64::new(0);
+    let _step = step!("train", NUMBER.fetch_add(1, Relaxed));
+    INPUT.launch("load", || ());
+    {
+        let _forward = range!("forward");
+        let _op = program.run(program.find("matmul").unwrap());
+        COMPUTE.launch("matmul", move || thread::sleep(Duration::from_millis(milliseconds)));
+    }
+    INPUT.synchronize();
+    COMPUTE.synchronize();
+}
+
+/// Leaves a thread in a step that waits for a kernel that never ends.
+fn hang() {
+    let (launched, wait) = mpsc::channel();
+    thread::spawn(move || {
+        let (_step, _reduce) = (step!("stuck", 7), range!("reduce"));
+        let stream = Stream::new("network");
+        stream.launch("never", || thread::sleep(Duration::MAX));
+        launched.send(()).unwrap();
+        stream.synchronize();
+    });
+    wait.recv().unwrap();
+}
+
+fn flood(ranges: u64) {
+    (0..ranges).for_each(|i| drop(range!("flood", payload = i as f64)));
+}
+
+fn main() {
+    if let Ok(seconds) = env::var("WORKER_CLOCK_AHEAD") {
+        clock::AHEAD_SECONDS.store(seconds.parse().unwrap(), Relaxed);
+    }
+    backend::register("witness", Witness);
+    let program = compile();
+    let _profiler = kernscope::init();
+    let (mut server, mut session, mut flight) = (None, None, None);
+    let _job = range!("job");
+    for line in io::stdin().lines() {
+        let line = line.unwrap();
+        let words: Vec<_> = line.split(' ').collect();
+        let number = |at: usize| words[at].parse::<u64>().unwrap();
+        let time = |at| Duration::from_millis(number(at));
+        let mut answer = String::from("ok");
+        match words[0] {
+            "ping" => {}
+            "step" => train(&program, number(1)),
+            "loop" => {
+                let program = program.clone();
+                thread::spawn(move || (0..).for_each(|_: u64| train(&program, 2)));
+            }
+            "later" => {
+                let duration = time(1);
+                COMPUTE.launch("late", move || thread::sleep(duration));
+            }
+            "hang" => hang(),
+            "flood" => flood(number(1)),
+            "panic" => {
+                let _doomed = range!("doomed");
+                panic!("out of cheese");
+            }
+            "lead" => answer = clock::lead_ns().map(|ns| ns.to_string()).join(" "),
+            "synchronized" => answer = SYNCHRONIZED.load(Relaxed).to_string(),
+            "serve" => {
+                let builder = Server::builder().client_timeout(time(1)).max_duration(time(2));
+                answer = server.insert(builder.start("0").unwrap()).address().to_string();
+            }
+            "session" => match Session::start(words[1]) {
+                Ok(started) => session = Some(started),
+                Err(error) => answer = error.to_string(),
+            },
+            "schedule" => {
+                let builder = Session::builder().steps(number(2), number(3));
+                session = Some(builder.start(words[1]).unwrap());
+            }
+            "stop" => drop(session.take().unwrap().stop().unwrap()),
+            "flight" => {
+                let builder = FlightRecorder::builder().keep(time(2)).max_bytes(number(3) as usize);
+                flight = Some(builder.on_slow_step(time(4)).start(words[1]).unwrap());
+            }
+            "dump" => answer = flight.as_ref().unwrap().dump().unwrap().display().to_string(),
+            "land" => flight = None,
+            other => panic!("no such command: {other}"),
+        }
+        println!("{answer}");
+    }
+}
