@@ -41,7 +41,7 @@ pub enum Subject {
 pub enum Measure {
     /// Device time.
     Device,
-    /// Host time.
+    /// Host time less waits for a device, which grow when the host's own work gets quicker.
     Host,
 }
 
@@ -108,7 +108,12 @@ impl Times {
         for row in &report.scopes {
             let subject = || Subject::Scope { path: row.path.clone() };
             put(subject(), Measure::Device, row.device_ops > 0, row.device_ns);
-            put(subject(), Measure::Host, row.calls > 0 || row.host_ns > 0, row.host_ns);
+            put(
+                subject(),
+                Measure::Host,
+                row.calls > 0 || row.host_ns > 0,
+                row.host_ns - row.host_wait_ns,
+            );
         }
         for row in &report.kernels {
             put(Subject::Kernel { name: row.demangled.clone() }, Measure::Device, true, row.sum_ns);

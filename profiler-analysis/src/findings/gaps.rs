@@ -36,7 +36,7 @@ pub(super) struct Tiny {
     pub count: u64,
     pub work_ns: u64,
     pub launch_ns: u64,
-    /// How long the device idled just before them, by scope.
+    /// How long the device idled just before them or during their launches, by scope.
     pub idle_ns: Vec<u64>,
     /// From the first to the last.
     pub window: Option<(i64, i64)>,
@@ -54,7 +54,7 @@ impl<'a> Idleness<'a> {
     pub fn of(member: &Member<'_>, device: &'a DeviceRow) -> Self {
         let mut tiny = Tiny { idle_ns: member.by_scope(), ..Tiny::default() };
         let mut gaps = Longest::default();
-        let mut busy_until = None;
+        let (mut busy_until, mut last_lull) = (None, 0..0);
         for (op, group) in member.device_ops(device.id) {
             let (Some(start), Some(end)) = (op.start_ns(), op.end_ns()) else { continue };
             // Across steps that the filter drops, the device was not idle.
@@ -69,14 +69,20 @@ impl<'a> Idleness<'a> {
                 && launch.kind == CallKind::Kernel
                 && work_ns < launch.duration_ns.min(LAUNCH_GAP_NS);
             let is_launch_cost = is_tiny && idle_ns < LAUNCH_GAP_NS;
+            if idle_ns >= LAUNCH_GAP_NS {
+                last_lull = idle_since..start;
+            }
             if is_tiny {
+                // A device that is slow to wake finds many launches queued, all made in one lull.
+                let lull_ns = length(
+                    launch.start_ns.max(last_lull.start),
+                    launch.end_ns().min(last_lull.end),
+                );
+                let lost_ns = if is_launch_cost { idle_ns.saturating_add(lull_ns) } else { 0 };
                 tiny.count += 1;
                 add(&mut tiny.work_ns, work_ns);
                 add(&mut tiny.launch_ns, launch.duration_ns);
-                add(
-                    &mut tiny.idle_ns[op.scope().index()],
-                    if is_launch_cost { idle_ns } else { 0 },
-                );
+                add(&mut tiny.idle_ns[op.scope().index()], lost_ns);
                 tiny.window = Some((tiny.window.map_or(start, |window| window.0), end));
             }
             let end_ns = launch.end_ns().min(start);

@@ -1,6 +1,6 @@
 //! The rules that blame the host: `tiny-kernels`, `blocking-sync`, `idle-gap` and `slow-step`.
 
-use kernscope_trace::{CallKind, Source, SourceError};
+use kernscope_trace::{Source, SourceError};
 use rustc_hash::FxHashMap;
 
 use super::blame::{Inquiry, Question, Witness};
@@ -88,7 +88,7 @@ fn tiny_kernels(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidence
     }
     let (scope, part_ns) = culprit(&member.joined.scopes, &tiny.idle_ns);
     let message = format!(
-        "{} kernels ran for {} in all and took {} to launch. The device idled {} between them.{}",
+        "{} kernels ran for {} in all and took {} to launch. The device idled {} for them.{}",
         count(tiny.count),
         time(tiny.work_ns),
         time(tiny.launch_ns),
@@ -113,9 +113,7 @@ fn blocking_sync(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidenc
     let mut by_scope = member.by_scope();
     let mut by_api = FxHashMap::<_, u64>::default();
     let (mut waits, mut blocked_ns, mut worst) = (0, 0, (0, (0, 0)));
-    for call in joined.calls().filter(|call| {
-        call.backend == backend && matches!(call.kind, CallKind::Sync | CallKind::BlockingCopy)
-    }) {
+    for call in joined.calls().filter(|call| call.backend == backend && call.blocks()) {
         // The gap in which the call returned, if the device ran dry during the call.
         let gap = gaps.get(gaps.partition_point(|gap| gap.end_ns < call.end_ns()));
         let Some(gap) = gap.filter(|gap| (call.start_ns..=call.end_ns()).contains(&gap.start_ns))

@@ -23,6 +23,8 @@ pub struct ScopeRow {
     pub host_ns: u64,
     /// Host time in it alone.
     pub host_self_ns: u64,
+    /// The part of `host_ns` in calls that block until a device is done.
+    pub host_wait_ns: u64,
     /// How long its futures and movable ranges lasted, running or not.
     pub alive_ns: u64,
     /// How many of its ranges were open when the trace ended.
@@ -133,6 +135,10 @@ fn user_host(study: &Study<'_>) -> Vec<ScopeRow> {
         for (node, host) in member.nodes.iter().zip(&member.joined.host) {
             rows[node.index()].add_host(host);
         }
+        for wait in member.joined.calls().filter(|call| call.blocks() && !call.inferred) {
+            let node = member.nodes[wait.scope.index()];
+            add(&mut rows[node.index()].host_wait_ns, wait.duration_ns);
+        }
     }
     rows
 }
@@ -141,8 +147,11 @@ fn add_host_to_ancestors(tree: &ScopeTree, rows: &mut [ScopeRow]) {
     for node in tree.nodes().skip(1).rev() {
         let row = &mut rows[node.index()];
         add(&mut row.host_ns, row.host_self_ns);
-        let host_ns = row.host_ns;
-        add(&mut rows[tree.parent(node).index()].host_ns, host_ns);
+        row.host_wait_ns = row.host_wait_ns.min(row.host_ns);
+        let (host_ns, wait_ns) = (row.host_ns, row.host_wait_ns);
+        let above = &mut rows[tree.parent(node).index()];
+        add(&mut above.host_ns, host_ns);
+        add(&mut above.host_wait_ns, wait_ns);
     }
 }
 

@@ -92,7 +92,10 @@ impl Diff {
             (None, _) => "appeared".into(),
             (_, None) => "vanished".into(),
             (Some(0), _) => String::new(),
-            (Some(base_ns), _) => format!("{sign}{:.1}%", ratio(change.size_ns(), base_ns) * 100.0),
+            (Some(base_ns), _) => {
+                let most = if sign == '-' && change.new_ns > Some(0) { 99.9 } else { f64::MAX };
+                format!("{sign}{:.1}%", (ratio(change.size_ns(), base_ns) * 100.0).min(most))
+            }
         };
         let remark = match (change.regressed, self.steps.is_some() && !change.per_step) {
             (true, true) => "REGRESSED, whole run",

@@ -212,6 +212,12 @@ impl Launch {
         self.start_ns.saturating_add_unsigned(self.duration_ns)
     }
 
+    /// Whether it blocks until a device has done something.
+    #[inline]
+    pub fn blocks(&self) -> bool {
+        matches!(self.kind, CallKind::Sync | CallKind::BlockingCopy)
+    }
+
     /// Whether it should have led to an operation, and none has arrived.
     #[inline]
     pub fn is_pending(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Comparing two jobs.
 
 use kernscope_analysis::{Diff, Side, Subject, TextOptions};
+use kernscope_trace::CallKind;
 use kernscope_trace::join::Options;
 
 use crate::trace::*;
@@ -61,6 +62,20 @@ fn neither_noise_in_a_tiny_scope_nor_a_small_growth_nor_a_gain_fails() {
         diff(&base, &kernels(&[("gemm", 53 * MS), ("norm", 20 * MS), ("bias", 100 * US)]))
             .regressed
     );
+}
+
+#[test]
+fn a_quicker_host_that_waits_longer_for_the_same_device_is_no_regression() {
+    let preparing = |time| {
+        let mut trace = Trace::new();
+        trace.prompt("forward", "gemm", 0, 50 * MS);
+        trace.range("prepare", 0, time);
+        trace.range("read", time, 51 * MS);
+        trace.call("read", CallKind::Sync, time, 51 * MS);
+        trace
+    };
+    assert!(!diff(&preparing(40 * MS), &preparing(10 * MS)).regressed);
+    assert!(diff(&preparing(10 * MS), &preparing(40 * MS)).regressed);
 }
 
 #[test]

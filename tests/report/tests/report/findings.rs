@@ -39,6 +39,16 @@ fn tiny_kernels_fires_when_the_device_idles_between_them() {
 }
 
 #[test]
+fn tiny_kernels_fires_when_they_run_back_to_back_after_the_host_has_launched_them_all() {
+    let mut trace = Trace::new();
+    trace.prompt("forward", "gemm", 0, MS - LAUNCH);
+    for launch in 0..200 {
+        trace.kernel("optimizer", "add", MS + launch * LAUNCH, 3 * MS + launch * US, US);
+    }
+    fires(&trace.report(), Rule::TinyKernels, "optimizer", 199 * LAUNCH);
+}
+
+#[test]
 fn tiny_kernels_is_silent_when_a_long_kernel_hides_their_launches() {
     let mut trace = Trace::new();
     trace.prompt("forward", "gemm", 0, 10 * MS);
