@@ -3,10 +3,32 @@
 use kernscope_trace::join::JoinedOp;
 use kernscope_trace::{Direction, OpKind, Shape};
 
+use super::plane::Plane;
 use crate::export::view::{View, host_memory_name, path_part};
+use crate::xplane::{StatValue, XStat};
+
+/// An operation's event ID in `plane`, and all its stats but the correlation ID.
+pub fn describe(plane: &mut Plane, view: &View<'_>, op: JoinedOp<'_>) -> (i64, Vec<XStat>) {
+    let (known_as, details) = details(op.kind());
+    if let Some((key, details)) = details {
+        plane.text(key, &details);
+        plane.text("tf_op", &framework_op(view, op));
+        plane.text("attribution", op.class().name());
+    } else {
+        plane.set_aside();
+    }
+    if let Some(path) = view.path(op.scope()) {
+        plane.text("scope", path);
+    }
+    if op.duration_ns().is_none() {
+        plane.stat("untimed", StatValue::Int64(1));
+    }
+    let name = known_as.unwrap_or(view.op_name(op));
+    (plane.event_id(name, name), std::mem::take(&mut plane.stats))
+}
 
 /// The name by which XProf tells a copy from a kernel, and the stat that describes the operation.
-pub fn describe(kind: OpKind) -> (Option<&'static str>, Option<(&'static str, String)>) {
+fn details(kind: OpKind) -> (Option<&'static str>, Option<(&'static str, String)>) {
     match kind {
         OpKind::Kernel(Shape { grid: [x, y, z], block: [i, j, k], registers, shared_bytes }) => {
             let details = format!(
@@ -36,7 +58,7 @@ pub fn describe(kind: OpKind) -> (Option<&'static str>, Option<(&'static str, St
 }
 
 /// The `tf_op` that "Framework Name Scope" is made from: `scope/scope/op:`.
-pub fn framework_op(view: &View<'_>, op: JoinedOp<'_>) -> String {
+fn framework_op(view: &View<'_>, op: JoinedOp<'_>) -> String {
     let joined = view.joined;
     let built = op.origin().and_then(|id| joined.origins.get(id.index())).map(|origin| &*origin.op);
     let operator = || Some(joined.operators.name(op.launch()?.operator?));

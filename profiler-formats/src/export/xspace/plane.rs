@@ -28,7 +28,7 @@ pub struct Plane {
     event_ids: FxHashMap<String, i64>,
     stat_ids: FxHashMap<String, i64>,
     /// The stats of the next event.
-    stats: Vec<XStat>,
+    pub stats: Vec<XStat>,
     size_bytes: usize,
 }
 

@@ -7,9 +7,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use kernscope_trace::join::{JoinedOp, Launch, Step};
+use kernscope_trace::join::{JoinedOp, Launch, Node, Step};
 use kernscope_trace::{BackendId, DeviceId, OpKind, Value};
 use prost::Message;
+use rustc_hash::FxHashMap;
 
 use super::ops;
 use super::plane::Plane;
@@ -17,7 +18,7 @@ use crate::export::timeline::{Detail, Row, Slice, Track, What};
 use crate::export::view::View;
 use crate::export::{Error, Result, gaps};
 use crate::op_name;
-use crate::xplane::{StatValue, XSpace};
+use crate::xplane::{StatValue, XSpace, XStat};
 
 /// The link that leads from the step that stands for the whole capture.
 const CAPTURE: u64 = 0;
@@ -33,6 +34,10 @@ pub struct Space {
     devices: BTreeMap<DeviceId, Plane>,
     /// The back ends that have operations, those of real devices first.
     backends: Vec<BackendId>,
+    /// The event ID and the stats of each group of operations under each operator.
+    described: FxHashMap<(usize, Option<Node>), (i64, Vec<XStat>)>,
+    /// The correlation ID of the last launch that was made up.
+    last_stand_in: Option<StatValue>,
     /// Whether the process's own steps will do.
     has_steps: bool,
     /// From the first start to the last end of the events so far.
@@ -72,7 +77,18 @@ impl Space {
         } else {
             joined.ops().filter(takes_time).any(|op| op.step().is_some_and(is_shown))
         };
-        Self { host, devices, backends, has_steps, extent_ns: None, limit_bytes, events: 0 }
+        let (described, last_stand_in, extent_ns) = Default::default();
+        Self {
+            host,
+            devices,
+            backends,
+            described,
+            last_stand_in,
+            has_steps,
+            extent_ns,
+            limit_bytes,
+            events: 0,
+        }
     }
 
     pub fn add(&mut self, view: &View<'_>, slice: &Slice<'_>) -> Result {
@@ -148,28 +164,29 @@ impl Space {
         let correlation = launch.map(|launch| launch.correlation).or(op.correlation());
         let backend = view.joined.devices[device.index()].backend;
         let correlation = self.correlation(backend, correlation.unwrap_or(NO_CORRELATION));
+        let is_work = op.kind() != OpKind::Envelope;
+        if is_work && launch.is_none() && !self.has_steps {
+            self.stand_in_launch(correlation.clone(), time.0);
+        }
         let Some(plane) = self.devices.get_mut(&device) else { return };
-        let (known_as, details) = ops::describe(op.kind());
-        if let Some((key, details)) = details {
-            plane.text(key, &details);
-            plane.text("tf_op", &ops::framework_op(view, op));
-            plane.text("attribution", op.class().name());
+        let alike = (op.group(), launch.and_then(|launch| launch.operator));
+        let (id, stats) =
+            self.described.entry(alike).or_insert_with(|| ops::describe(plane, view, op));
+        plane.stats.extend_from_slice(stats);
+        if is_work {
             plane.stat("correlation_id", correlation);
-            if launch.is_none() && !self.has_steps {
-                join_step(plane, CAPTURE);
-            }
-        } else {
-            plane.set_aside();
         }
-        if let Some(path) = view.path(op.scope()) {
-            plane.text("scope", path);
-        }
-        if op.duration_ns().is_none() {
-            plane.stat("untimed", StatValue::Int64(1));
-        }
-        let name = known_as.unwrap_or(view.op_name(op));
-        let id = plane.event_id(name, name);
+        let id = *id;
         plane.event(Some(track), || stream_title(view, track, op), id, time);
+    }
+
+    /// Only a launch can bring an operation into the step that stands for the whole capture.
+    fn stand_in_launch(&mut self, correlation: StatValue, time_ps: i64) {
+        if self.last_stand_in.replace(correlation.clone()).as_ref() != Some(&correlation) {
+            self.host.stat("correlation_id", correlation);
+            join_step(&mut self.host, CAPTURE);
+            self.host.stand_in(None, capture_title, "(launch not recorded)", (time_ps, 0));
+        }
     }
 
     /// Adds the step that stands for the whole capture, if it is needed.
@@ -178,18 +195,19 @@ impl Space {
             let (start_ns, end_ns) =
                 self.extent_ns.unwrap_or((view.joined.start_ns, view.joined.end_ns));
             let time = picoseconds(view, start_ns, end_ns.abs_diff(start_ns).max(1))?;
-            let title = || "Whole capture".into();
-            match self.devices.values_mut().next() {
-                None => self.host.stand_in(None, title, HOST_WORK, time),
+            if self.devices.is_empty() {
+                self.host.stand_in(None, capture_title, HOST_WORK, time);
+            } else if !view.joined.ops().any(|op| takes_time(&op)) {
                 // XProf measures a step on the devices, and drops one that has no length there.
-                Some(plane) if !view.joined.ops().any(|op| takes_time(&op)) => {
-                    join_step(plane, CAPTURE);
-                    plane.stand_in(None, title, "capture", time);
+                let correlation = StatValue::Uint64(NO_CORRELATION);
+                self.stand_in_launch(correlation.clone(), time.0);
+                if let Some(plane) = self.devices.values_mut().next() {
+                    plane.stat("correlation_id", correlation);
+                    plane.stand_in(None, capture_title, "(no device time)", (time.0, 1000));
                 }
-                Some(_) => {}
             }
             mark_step(&mut self.host, 0, CAPTURE);
-            self.host.stand_in(None, title, "capture", time);
+            self.host.stand_in(None, capture_title, "capture", time);
         }
         Ok(())
     }
@@ -215,6 +233,10 @@ impl Space {
             XSpace { warnings: gaps(view.joined), hostnames: vec![host_name], ..XSpace::default() };
         output.write_all(&rest.encode_to_vec())
     }
+}
+
+fn capture_title() -> String {
+    "Whole capture".into()
 }
 
 fn takes_time(op: &JoinedOp<'_>) -> bool {

@@ -27,7 +27,7 @@ fn perfetto(trace: &Path, sql: &str) -> Vec<i64> {
     let mut node = Command::new("node");
     node.arg(root().join("../shared/tools/perfetto-sql.js"));
     let table = run(node.arg(tool("KERNSCOPE_TEST_PERFETTO")).arg(trace).arg(sql));
-    table.lines().nth(1).unwrap().split('\t').map(|cell| cell.parse().unwrap()).collect()
+    table.lines().last().unwrap().split('\t').map(|cell| cell.parse().unwrap()).collect()
 }
 
 #[test]
