@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use kernscope_trace::{CallKind, ThreadId};
 
 use crate::DeviceRow;
-use crate::stats::{add, length};
+use crate::stats::{add, length, sum};
 use crate::study::Member;
 
 /// Before a tiny kernel, a gap shorter than this is the cost of launching it.
@@ -42,11 +42,30 @@ pub(super) struct Tiny {
     pub window: Option<(i64, i64)>,
 }
 
+/// Some gaps, added up.
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Total {
+    pub count: u64,
+    pub sum_ns: u64,
+}
+
+impl Total {
+    #[inline]
+    fn add(&mut self, gap: &Gap) {
+        self.count += u64::from(gap.length() > 0);
+        add(&mut self.sum_ns, gap.length());
+    }
+}
+
 /// One device's idle time.
 pub(super) struct Idleness<'a> {
     pub device: &'a DeviceRow,
-    /// By start.
+    /// The longest gaps, or all of them, by start.
     pub gaps: Vec<Gap>,
+    /// Of all gaps.
+    pub waited: Total,
+    /// Of those that are the cost of a launch.
+    launches: Total,
     pub tiny: Tiny,
 }
 
@@ -54,6 +73,7 @@ impl<'a> Idleness<'a> {
     pub fn of(member: &Member<'_>, device: &'a DeviceRow) -> Self {
         let mut tiny = Tiny { idle_ns: member.by_scope(), ..Tiny::default() };
         let mut gaps = Longest::default();
+        let [mut waited, mut launches] = [Total::default(); 2];
         let (mut busy_until, mut last_lull) = (None, 0..0);
         for (op, group) in member.device_ops(device.id) {
             let (Some(start), Some(end)) = (op.start_ns(), op.end_ns()) else { continue };
@@ -86,10 +106,28 @@ impl<'a> Idleness<'a> {
                 tiny.window = Some((tiny.window.map_or(start, |window| window.0), end));
             }
             let end_ns = launch.end_ns().min(start);
-            gaps.offer(Gap { start_ns: idle_since, end_ns, thread: launch.thread, is_launch_cost });
+            let gap = Gap { start_ns: idle_since, end_ns, thread: launch.thread, is_launch_cost };
+            waited.add(&gap);
+            if is_launch_cost {
+                launches.add(&gap);
+            }
+            gaps.offer(gap);
         }
         gaps.gaps.sort_unstable_by_key(|gap| gap.start_ns);
-        Self { device, gaps: gaps.gaps, tiny }
+        Self { device, gaps: gaps.gaps, waited, launches, tiny }
+    }
+
+    /// Forgets the gaps that [`Tiny`] accounts for.
+    pub fn drop_launch_costs(&mut self) {
+        let launches = std::mem::take(&mut self.launches);
+        self.waited.count -= launches.count;
+        self.waited.sum_ns -= launches.sum_ns;
+        self.gaps.retain(|gap| !gap.is_launch_cost);
+    }
+
+    /// The length of the gaps that were kept.
+    pub fn kept_ns(&self) -> u64 {
+        sum(self.gaps.iter().map(Gap::length))
     }
 }
 

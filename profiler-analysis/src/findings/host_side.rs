@@ -35,11 +35,12 @@ pub(super) fn find(
             let evidence = [tiny_kernels(member, &idleness), blocking_sync(member, &idleness)];
             let launches_explain = evidence[0].is_some();
             found.extend(evidence.into_iter().flatten().map(|e| e.into_finding(member)));
-            idleness.gaps.retain(|gap| !(launches_explain && gap.is_launch_cost));
-            let worst = case.idle.as_ref().map_or(LEAST_NS, waited_ns);
-            if waited_ns(&idleness) >= worst
-                && ratio(waited_ns(&idleness), device.span_ns) >= IDLE_SHARE
-            {
+            if launches_explain {
+                idleness.drop_launch_costs();
+            }
+            let waited_ns = idleness.waited.sum_ns;
+            let worst_ns = case.idle.as_ref().map_or(LEAST_NS, |worst| worst.waited.sum_ns);
+            if waited_ns >= worst_ns && ratio(waited_ns, device.span_ns) >= IDLE_SHARE {
                 case.idle = Some(idleness);
             }
         }
@@ -74,10 +75,6 @@ impl Case<'_> {
         let idle = self.idle.as_ref().map(|idle| idle.gaps.iter().map(of_gap).collect());
         idle.into_iter().chain(self.slow.as_ref().map(|slow| vec![slow.question()]))
     }
-}
-
-fn waited_ns(idleness: &Idleness<'_>) -> u64 {
-    sum(idleness.gaps.iter().map(Gap::length))
 }
 
 fn tiny_kernels(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidence> {
@@ -128,16 +125,17 @@ fn blocking_sync(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidenc
         worst = worst.max((cost_ns, (call.start_ns, gap.end_ns)));
     }
     let cost_ns = sum(by_scope.iter().copied());
-    if waits < SYNC_COUNT
-        || cost_ns < LEAST_NS
-        || ratio(cost_ns, idleness.device.span_ns) < SYNC_SHARE
-    {
+    // If only some gaps were kept, the waits' part of those stands for their part of all.
+    let share =
+        ratio(cost_ns, idleness.kept_ns()) * ratio(idleness.waited.sum_ns, idleness.device.span_ns);
+    let at_least = if idleness.kept_ns() < idleness.waited.sum_ns { "at least " } else { "" };
+    if waits < SYNC_COUNT || cost_ns < LEAST_NS || share < SYNC_SHARE {
         return None;
     }
     let (scope, part_ns) = culprit(&joined.scopes, &by_scope);
     let (api, _) = by_api.into_iter().max_by_key(|&(api, cost_ns)| (cost_ns, api))?;
     let message = format!(
-        "The host blocked {} times ({}) for {}, until the device ran dry. That left it idle for {}.{}",
+        "The host blocked {at_least}{} times ({}) for {}, until the device ran dry. That left it idle for {}.{}",
         count(waits),
         joined.string(api),
         time(blocked_ns),
@@ -150,16 +148,22 @@ fn blocking_sync(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidenc
 
 fn idle_gap(member: &Member<'_>, idle: &Idleness<'_>, answer: &Inquiry<'_>) -> Option<Evidence> {
     let longest = idle.gaps.iter().max_by_key(|gap| gap.length())?;
-    let (cost_ns, (scope, part_ns)) = (waited_ns(idle), answer.culprit());
+    let (cost_ns, (scope, part_ns)) = (idle.waited.sum_ns, answer.culprit());
+    let kept_ns = idle.kept_ns();
+    let examined = if kept_ns < cost_ns {
+        format!(" The longest add up to {}.", time(kept_ns))
+    } else {
+        String::new()
+    };
     let activity = answer.activity(scope).filter(|(_, time_ns)| *time_ns >= part_ns / 4);
     let message = format!(
-        "The device waited for the host for {} of its span, in {} of up to {}.{}{}",
+        "The device waited for the host for {} of its span, in {} of up to {}.{examined}{}{}",
         percent(cost_ns, idle.device.span_ns),
-        plural(idle.gaps.len() as u64, "gap"),
+        plural(idle.waited.count, "gap"),
         time(longest.length()),
-        whereabouts(member, scope, part_ns, cost_ns),
+        whereabouts(member, scope, part_ns, kept_ns),
         activity.map_or(String::new(), |(name, time_ns)| {
-            format!(" The host spent {} of it in {}.", percent(time_ns, cost_ns), head(name, 60))
+            format!(" The host spent {} of it in {}.", percent(time_ns, kept_ns), head(name, 60))
         }),
     );
     let long_ns = sum(idle.gaps.iter().map(Gap::length).filter(|&length| length >= LEAST_NS));

@@ -84,6 +84,16 @@ fn idle_gap_blames_another_thread_when_the_launching_one_was_in_no_scope() {
 }
 
 #[test]
+fn idle_gap_adds_up_more_gaps_than_it_keeps() {
+    let mut trace = Trace::new();
+    trace.range("decode", 0, 140_000 * 50 * US);
+    for launch in 0..140_000 {
+        trace.prompt("decode", "gemv", launch * 50 * US, 40 * US);
+    }
+    fires(&trace.report(), Rule::IdleGap, "decode", 139_999 * 10 * US);
+}
+
+#[test]
 fn idle_gap_is_silent_when_host_work_overlaps_the_devices() {
     is_silent(&loading(true, 0), Rule::IdleGap);
 }
