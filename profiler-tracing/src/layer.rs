@@ -151,7 +151,10 @@ where
         let key = id.into_u64();
         let entered = self.spans.with(id, &context, |slot| {
             let Some(fields) = slot.fields() else {
-                keyed::open(key, self.parent_of(slot), slot.site(), None, None);
+                let (parent, site) = (self.parent_of(slot), slot.site());
+                if !keyed::try_open(key, parent, site) {
+                    keyed::open(key, parent, site, None, None);
+                }
                 return;
             };
             let ticket = keyed::open(

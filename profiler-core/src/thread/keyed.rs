@@ -9,10 +9,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use kernscope_trace::{ScopeId, SiteId};
 
+use super::emit;
 use super::frame::{self, Frame};
 use super::lane::{self, Lane};
 use super::stack::{self, Opening, Ticket};
+use crate::buffer::word;
 use crate::measure;
+use crate::mode::Mode;
 use crate::table::scope::MAX_DEPTH;
 use crate::value::Number;
 
@@ -72,8 +75,26 @@ pub fn current() -> ScopeId {
     stack::current()
 }
 
+/// The plain case of [`open`], kept apart because it is the one that hot loops record: `parent` is
+/// the current scope, and has had this child before. In any other it does nothing, and is false.
+#[inline(always)]
+pub fn try_open(key: u64, parent: Place, site: SiteId) -> bool {
+    let (lane, mode) = (lane::peek(), Mode::get());
+    let cursor = lane.cursor();
+    let is_plain = parent == Place { scope: cursor.scope(), measure: 0 }
+        && !mode.nvtx()
+        && !KEYS.with(|keys| keys.lingering.get());
+    // A cursor has children only where its lane has room for them.
+    let Some(child) = cursor.child(site).filter(|_| is_plain) else { return false };
+    lane.write_implied_frames();
+    let scope = child.scope().0;
+    let recorded = mode.recording() && emit::event(lane, mode.epoch(), word::BEGIN_CALL, scope, []);
+    lane.push(Frame(scope | frame::KEYED | if recorded { frame::RECORDED } else { 0 }));
+    KEYS.with(|keys| keys.at[usize::from(lane.depth())].set(key));
+    true
+}
+
 /// Opens a range of `site` under `parent`. With a number, the range is a step. A key is never 0.
-#[inline]
 pub fn open(
     key: u64,
     parent: Place,
@@ -105,8 +126,27 @@ pub fn open(
 
 /// Closes the innermost range of `key`. One that has others open inside it stays open until they
 /// close.
-#[inline]
-pub fn close(key: u64) {
+#[inline(always)]
+pub fn close(wanted: u64) {
+    let Some(lane) = lane::existing() else { return close_any(wanted) };
+    let (depth, top, mode) = (lane.depth(), lane.top(), Mode::get());
+    let flags = top.0 ^ top.scope().0;
+    if key(depth) != wanted || mode.nvtx() {
+        return close_any(wanted);
+    }
+    if mode.recording() {
+        if flags != frame::KEYED | frame::RECORDED || !emit::attached(lane, mode.epoch()) {
+            return close_any(wanted);
+        }
+        emit::timed(lane, word::END, 0, []);
+    } else if flags != frame::KEYED {
+        return close_any(wanted);
+    }
+    lane.set_depth(depth.wrapping_sub(1));
+}
+
+#[inline(never)]
+fn close_any(key: u64) {
     match find(key) {
         Some((lane, at)) => close_at(lane, at),
         None => close_missing(key),
