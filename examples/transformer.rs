@@ -50,7 +50,12 @@ struct Block {
 impl Block {
     fn new(number: usize) -> Self {
         let weights = |rows: usize, columns, seed| {
-            Tensor::random(rows, columns, 100 + 4 * number as u64 + seed, (rows as f32).sqrt().recip())
+            Tensor::random(
+                rows,
+                columns,
+                100 + 4 * number as u64 + seed,
+                (rows as f32).sqrt().recip(),
+            )
         };
         Self {
             number,
@@ -71,33 +76,43 @@ impl Block {
     fn attention(&self, stream: &Stream, x: &Tensor) -> Tensor {
         const HEAD: usize = WIDTH / HEADS;
         let qkv = matmul(stream, x, &self.qkv);
-        let scores = launch(stream, "qk_scores", HEADS * TOKENS, TOKENS, [&qkv], |[qkv], row, out| {
-            let (head, token) = (row / TOKENS, row % TOKENS);
-            let query = &qkv.row(token)[head * HEAD..][..HEAD];
-            for (other, score) in out.iter_mut().enumerate() {
-                let key = &qkv.row(other)[WIDTH + head * HEAD..][..HEAD];
-                *score = query.iter().zip(key).map(|(q, k)| q * k).sum::<f32>() / (HEAD as f32).sqrt();
-            }
-        });
-        let weights = softmax(stream, &scores);
-        let mixed = launch(stream, "weighted_sum", TOKENS, WIDTH, [&weights, &qkv], |[weights, qkv], token, out| {
-            for (head, out) in out.chunks_mut(HEAD).enumerate() {
-                for (other, &weight) in weights.row(head * TOKENS + token).iter().enumerate() {
-                    add_scaled(out, weight, &qkv.row(other)[2 * WIDTH + head * HEAD..]);
+        let scores =
+            launch(stream, "qk_scores", HEADS * TOKENS, TOKENS, [&qkv], |[qkv], row, out| {
+                let (head, token) = (row / TOKENS, row % TOKENS);
+                let query = &qkv.row(token)[head * HEAD..][..HEAD];
+                for (other, score) in out.iter_mut().enumerate() {
+                    let key = &qkv.row(other)[WIDTH + head * HEAD..][..HEAD];
+                    *score = query.iter().zip(key).map(|(q, k)| q * k).sum::<f32>()
+                        / (HEAD as f32).sqrt();
                 }
-            }
-        });
+            });
+        let weights = softmax(stream, &scores);
+        let mixed = launch(
+            stream,
+            "weighted_sum",
+            TOKENS,
+            WIDTH,
+            [&weights, &qkv],
+            |[weights, qkv], token, out| {
+                for (head, out) in out.chunks_mut(HEAD).enumerate() {
+                    for (other, &weight) in weights.row(head * TOKENS + token).iter().enumerate() {
+                        add_scaled(out, weight, &qkv.row(other)[2 * WIDTH + head * HEAD..]);
+                    }
+                }
+            },
+        );
         matmul(stream, &mixed, &self.out)
     }
 
     #[annotate("mlp", orange)]
     fn mlp(&self, stream: &Stream, x: &Tensor) -> Tensor {
         let hidden = matmul(stream, x, &self.up);
-        let active = launch(stream, "gelu", hidden.rows, hidden.columns, [&hidden], |[x], row, out| {
-            for (out, &x) in out.iter_mut().zip(x.row(row)) {
-                *out = 0.5 * x * (1.0 + (0.797_884_6 * (x + 0.044_715 * x * x * x)).tanh());
-            }
-        });
+        let active =
+            launch(stream, "gelu", hidden.rows, hidden.columns, [&hidden], |[x], row, out| {
+                for (out, &x) in out.iter_mut().zip(x.row(row)) {
+                    *out = 0.5 * x * (1.0 + (0.797_884_6 * (x + 0.044_715 * x * x * x)).tanh());
+                }
+            });
         matmul(stream, &active, &self.down)
     }
 }
@@ -168,7 +183,9 @@ struct Tensor {
 impl Tensor {
     fn random(rows: usize, columns: usize, mut seed: u64, scale: f32) -> Self {
         let next = |_| {
-            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            seed = seed
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1_442_695_040_888_963_407);
             scale * ((seed >> 40) as f32 / (1 << 23) as f32 - 1.0)
         };
         let values: Vec<f32> = (0..rows * columns).map(next).collect();

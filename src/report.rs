@@ -10,7 +10,9 @@ use crate::Recording;
 impl Recording {
     /// Reads the trace, and gives what `kernscope report` would.
     pub fn report(&self) -> Result<Report, ReportError> {
-        kernscope_analysis::Report::read(&TraceFile(self.path().into())).map(Report).map_err(ReportError)
+        kernscope_analysis::Report::read(&TraceFile(self.path().into()))
+            .map(Report)
+            .map_err(ReportError)
     }
 }
 

@@ -30,14 +30,9 @@ const EVENTS: &str = "
     left join NVTX_EVENTS c on c.eventType = 33 and c.domainId = e.domainId and c.category = e.category
     where e.eventType in (34, 59, 60) order by e.start";
 
-/// Runs an example under nsys. Names that were not registered strings are left out.
-fn profile(package: &str, example: &str, features: &str) -> Vec<Event> {
-    // The two clients' builds would overwrite each other's programs.
-    let target = format!("{}/nvtx", env!("CARGO_TARGET_TMPDIR"));
-    let program = build(
-        &["-p", package, "--example", example, "--features", features, "--target-dir", &target],
-        example,
-    );
+/// Builds a program and runs it under nsys. Names that were not registered strings are left out.
+fn profile(package: &str, kind: &str, name: &str, features: &str) -> Vec<Event> {
+    let program = build(&["-p", package, kind, name, "--features", features], name);
     let folder = tempfile::tempdir().unwrap();
     let nsys = |arguments: &str| {
         let mut nsys = Command::new(tool("KERNSCOPE_TEST_NSYS"));
@@ -74,7 +69,7 @@ fn profile(package: &str, example: &str, features: &str) -> Vec<Event> {
 
 fn check_the_transformer(features: &str) {
     let mut seen = BTreeMap::new();
-    for event in profile("kernscope", "transformer", features) {
+    for event in profile("kernscope", "--example", "transformer", features) {
         *seen.entry(format!("{} #{:X} {}", event.path, event.color, event.domain)).or_insert(0) +=
             1;
     }
@@ -97,7 +92,7 @@ fn check_the_transformer(features: &str) {
 }
 
 fn check_every_annotation(features: &str) {
-    let events = profile("kernscope-sdk-tests", "every_annotation", features);
+    let events = profile("kernscope-sdk-tests", "--bin", "every_annotation", features);
     let outline: Vec<_> =
         events.iter().map(|e| (e.kind, &*e.path, e.payload, e.on_main_thread)).collect();
     let expected = [
