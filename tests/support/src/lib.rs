@@ -63,7 +63,10 @@ pub fn build(arguments: &[&str], name: &str) -> PathBuf {
 /// The `kernscope` command, built from this checkout.
 pub fn cli() -> Command {
     static PATH: OnceLock<PathBuf> = OnceLock::new();
-    Command::new(PATH.get_or_init(|| build(&["-p", "kernscope-cli"], "kernscope")))
+    // With an example among the targets, cargo chooses features as `cargo test` did, and so reuses
+    // its build.
+    let targets = ["--bin", "kernscope", "--example", "transformer"];
+    Command::new(PATH.get_or_init(|| build(&targets, "kernscope")))
 }
 
 /// Runs `command`, checks that it succeeds, and returns its standard output.
