@@ -29,7 +29,7 @@ impl Backend for Idle {}
 fn record(path: &str, ranges: u64, kernels: u64) -> Result<()> {
     let port = backend::register("bench", Idle);
     let (device, api) = (port.device(0, "bench"), Name::new("launch"));
-    let session = Session::start(path)?;
+    let session = Session::builder().buffer_bytes(256 << 20).start(path)?;
     for number in 0..kernels / KERNELS_A_STEP {
         let _step = step!("train", number);
         for kernel in 0..KERNELS_A_STEP {
@@ -46,7 +46,7 @@ fn record(path: &str, ranges: u64, kernels: u64) -> Result<()> {
         }
         // Lets the writer keep up on a busy machine. It also idles the device, so that the report
         // has gaps to explain, and must read the ranges a second time.
-        std::thread::sleep(Duration::from_micros(200));
+        std::thread::sleep(Duration::from_millis(2));
     }
     let recording = session.stop()?;
     if recording.lost() > 0 {
