@@ -88,7 +88,13 @@ impl Importer {
     }
 
     fn host(&mut self, category: Category, slice: &Slice<'_>) -> Result<()> {
-        let Some(start_ns) = slice.start_ns else {
+        // A `B` may stay open, but an `X` must have a duration. A call is still a launch without one.
+        let end_ns = match (slice.event.phase.raw(), category) {
+            (b"X", Category::Call) => slice.end_ns.or(slice.start_ns),
+            (b"X", _) => slice.end_ns,
+            _ => slice.end_ns.or(Some(OPEN)),
+        };
+        let Some((start_ns, end_ns)) = slice.start_ns.zip(end_ns) else {
             self.trace.damaged += 1;
             return Ok(());
         };
@@ -108,7 +114,6 @@ impl Importer {
         let name = self.trace.names.intern(name)?;
         let (pid, tid) = slice.event.track();
         let thread = self.trace.thread(pid, tid)?;
-        let end_ns = slice.end_ns.unwrap_or(OPEN);
         self.trace.push_ordered(thread, Event { start_ns, end_ns, name, order: slice.order, kind });
         Ok(())
     }

@@ -101,7 +101,7 @@ impl<'a> Cursor<'a> {
                 let ends = |byte: &u8| matches!(byte, 0..=b' ' | b',' | b'}' | b']' | b'"' | b'{');
                 let len = rest.iter().position(ends).ok_or(Stop::More)?;
                 self.at += len;
-                Ok(Value::Bare(&rest[..len]))
+                Ok(if &rest[..len] == b"null" { Value::Absent } else { Value::Bare(&rest[..len]) })
             }
         }
     }

@@ -231,3 +231,12 @@ fn another_process_in_the_file_keeps_its_scopes_and_launches_to_itself() {
         [&["b 2000 no_scope", "early 2000 no_launch"][..], &["a 2000 launch theirs"]]
     );
 }
+
+#[test]
+fn a_range_with_no_usable_duration_is_lost_and_takes_in_nothing() {
+    let broken = |event| with(event, json!({"dur": "n/a"}));
+    let unnamed = with(kernel("", 1), json!({"name": null}));
+    let process = process(trace(&[broken(scope("a", 0, 1)), broken(launch(5, 1)), unnamed]));
+    assert_eq!(ops(&process), [" 2000 no_scope"]);
+    assert_eq!(process.losses["damaged"], 1);
+}
