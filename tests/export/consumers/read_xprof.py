@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from xprof.convert.raw_to_tool_data import xspace_to_tool_data  # type: ignore
+from xprof.convert.raw_to_tool_data import xspace_to_tool_data
 
 
 def convert(paths: list[str], tool: str) -> Any:

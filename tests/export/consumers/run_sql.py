@@ -15,7 +15,7 @@ Rows = list[dict[str, Any]]
 
 
 def in_duckdb(queries: list[str]) -> Iterator[Rows]:
-    import duckdb  # type: ignore
+    import duckdb
 
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
     database.execute(Path("sql/duckdb_views.sql").read_text())
@@ -25,7 +25,7 @@ def in_duckdb(queries: list[str]) -> Iterator[Rows]:
 
 
 def in_spark(queries: list[str]) -> Iterator[Rows]:
-    from pyspark.sql import SparkSession  # type: ignore
+    from pyspark.sql import SparkSession
 
     with tempfile.TemporaryDirectory() as scratch:
         settings = {
