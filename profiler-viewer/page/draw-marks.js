@@ -155,7 +155,7 @@ export function drawCurve({ context, view, theme }, strip, marks) {
   curve.moveTo(left, base);
   curveLevels(view, strip, marks, bin).forEach((level, column) => {
     const x = GUTTER + (column + 0.5) * bin;
-    if (x >= left) curve.lineTo(x, base - level * height);
+    if (x >= left) curve.lineTo(column === 0 ? left : x, base - level * height);
   });
   curve.lineTo(view.width + bin, base);
   context.fillStyle = context.strokeStyle = isMemory ? theme.memory : theme.busy;

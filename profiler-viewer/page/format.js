@@ -37,6 +37,9 @@ export function formatBytes(bytes) {
 /** @param {number} count */
 export const formatCount = (count) => count.toLocaleString("en-US");
 
+/** @param {number} count */
+export const formatShortCount = (count) => (count < 1e6 ? formatCount(count) : `${threeFigures(count / 1e6)} M`);
+
 /**
  * @param {number} part
  * @param {number} whole

@@ -4,7 +4,7 @@
 /** @import { Branch, Metric } from "./scope-tree.js" */
 import { paintOf } from "./colors.js";
 import { button, byId, element, fill, swatch } from "./dom.js";
-import { formatCount, formatDuration, formatShare } from "./format.js";
+import { formatCount, formatDuration, formatShare, formatShortCount } from "./format.js";
 import { isMadeUp, pathOf } from "./scope-tree.js";
 
 /** @typedef {{ name: string, value: (scope: Scope) => number, format: (value: number) => string }} Column */
@@ -33,8 +33,8 @@ export class ScopeTable {
       { name, value: total, format: formatDuration },
       { name: "self", value: self, format: formatDuration },
     ]);
-    this.columns.push({ name: "Calls", value: (scope) => scope.calls, format: formatCount });
-    if (root.scope.ops > 0) this.columns.push({ name: "Ops", value: (scope) => scope.ops, format: formatCount });
+    this.columns.push({ name: "Calls", value: (scope) => scope.calls, format: formatShortCount });
+    if (root.scope.ops > 0) this.columns.push({ name: "Ops", value: (scope) => scope.ops, format: formatShortCount });
     /** @type {Column | null} `null` sorts by name. */
     this.order = this.columns[0];
     this.#unfoldHeaviest();
