@@ -54,6 +54,11 @@ pub fn write(job: &Job, sources: &[&dyn Source], folder: &Path) -> Result<Vec<St
                 space.events
             ));
         }
+        if view.memory().next().is_some() {
+            notes.push(
+                "An XSpace leaves memory records out. Perfetto and Parquet have them.".into(),
+            );
+        }
         // XProf takes the file's name for the host's, and each process has to be a host.
         let name = match *seen.entry(rank).and_modify(|earlier| *earlier += 1).or_default() {
             0 => format!("rank{rank}"),

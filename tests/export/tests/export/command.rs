@@ -78,6 +78,13 @@ fn a_reader_that_stops_early_is_no_failure() {
 }
 
 #[test]
+fn an_xspace_says_that_it_leaves_memory_out() {
+    let scratch = Scratch::new();
+    let said = export(&scratch.awkward_job(), "xspace", scratch.path("logs")).output().unwrap();
+    assert_eq!(String::from_utf8(said.stderr).unwrap().matches("memory records out").count(), 1);
+}
+
+#[test]
 fn what_a_trace_lacks_is_said_and_kept_in_the_export() {
     let (scratch, mut script) = (Scratch::new(), Script::new(Some(3)));
     script.run("gemm", 1, 10, 10);
