@@ -1,8 +1,19 @@
+use std::fs;
 use std::process::Command;
 
-use kernscope_test_support::{report, run, tool};
+use kernscope_analysis::Report;
+use kernscope_test_support::{run, tool};
+use kernscope_trace::{Sink, Source, SourceError, file};
 
 use crate::support::rows;
+
+struct Recorded(Vec<u8>);
+
+impl Source for Recorded {
+    fn read(&self, sink: &mut dyn Sink) -> Result<(), SourceError> {
+        Ok(file::read(&*self.0, sink)?)
+    }
+}
 
 #[test]
 #[ignore = "needs examples/candle-bert built, in KERNSCOPE_TEST_CANDLE_BERT, and its model"]
@@ -21,7 +32,8 @@ fn candles_bert_shows_its_attention_and_mlp_scopes_with_their_call_counts() {
     }
     assert!(text.contains("self-attn") && text.contains("inter"), "{text}");
 
-    let report = report([&trace]);
+    let report = Report::read(&Recorded(fs::read(trace).unwrap())).unwrap();
+    let report = serde_json::to_value(report).unwrap();
     let rows = rows(&report);
     assert_eq!(report["steps"][0]["count"], PASSES);
     assert_eq!(rows["embed/model"]["calls"], PASSES);
