@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http::HeaderValue;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Mutex, mpsc, watch};
 use tokio::{runtime, select, time};
 
 pub use self::link::call;
@@ -65,6 +65,7 @@ struct Common {
     plan: Option<Plan>,
     authorization: Option<HeaderValue>,
     timeout: Duration,
+    clock_turn: Mutex<()>,
 }
 
 /// One peer's part in the coordinator's three waits. Each ends when every peer has let go of its
@@ -86,12 +87,8 @@ impl Capture {
     ) -> io::Result<Vec<Outcome>> {
         let Self { addresses, folder, plan, token, timeout } = self;
         let authorization = token.as_deref().map(protocol::authorization).transpose();
-        let common = Common {
-            folder,
-            plan,
-            authorization: authorization.map_err(io::Error::other)?,
-            timeout,
-        };
+        let authorization = authorization.map_err(io::Error::other)?;
+        let common = Common { folder, plan, authorization, timeout, clock_turn: Mutex::new(()) };
         let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
         let outcomes = runtime.block_on(coordinate(addresses, Arc::new(common), interrupt, armed));
         // A name lookup that has been given up may still be running.

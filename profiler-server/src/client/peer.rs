@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ const HEARTBEAT: Duration = Duration::from_millis(200);
 /// The clocks are compared this many times, or for this long if that is sooner.
 const EXCHANGES: usize = 32;
 const EXCHANGING_NS: i64 = 500_000_000;
+/// How long a distant or frozen process may keep the others from comparing their clocks.
+const LONGEST_TURN: Duration = Duration::from_millis(1);
 
 pub(super) async fn capture(
     address: Address,
@@ -121,7 +124,18 @@ impl<'a> Peer<'a> {
         Ok(offset)
     }
 
+    /// Peers take turns, or each one's round trip would include the handling of all the others'.
     async fn exchange(&mut self) -> Result<Offset, Status> {
+        let turn = self.common.clock_turn.lock().await;
+        let mut round_trip = pin!(self.round_trip());
+        if let Ok(offset) = time::timeout(LONGEST_TURN, &mut round_trip).await {
+            return offset;
+        }
+        drop(turn);
+        round_trip.await
+    }
+
+    async fn round_trip(&mut self) -> Result<Offset, Status> {
         let sent_ns = now_ns();
         self.send(Command::Ping(())).await?;
         loop {
