@@ -86,7 +86,11 @@ fn main() {
             "step" => train(&program, number(1)),
             "loop" => {
                 let program = program.clone();
-                thread::spawn(move || (0..).for_each(|_: u64| train(&program, 2)));
+                thread::spawn(move || {
+                    loop {
+                        train(&program, 2)
+                    }
+                });
             }
             "later" => {
                 let duration = time(1);
