@@ -128,6 +128,8 @@ fn a_panic_is_written_before_it_unwinds() {
 
 #[test]
 fn a_client_fetches_the_past_and_the_server_writes_no_file() {
+    // Building the command can take longer than the past is kept.
+    kernscope_test_support::cli();
     let (worker, address, folder) = from_environment(&[]);
     worker.ask("step 0");
     let trace = Capture::start(&format!("{address} --flight")).wait().trace();
