@@ -14,7 +14,7 @@ use crate::support::{here, with_layer};
 
 fn log<S: Subscriber + for<'a> LookupSpan<'a>>(to: &Path) -> impl Layer<S> + use<S> {
     let file = File::create(to).unwrap();
-    fmt::layer().without_time().with_span_events(FmtSpan::FULL).with_writer(file)
+    fmt::layer().with_ansi(false).without_time().with_span_events(FmtSpan::FULL).with_writer(file)
 }
 
 /// Logs at several levels, and returns its innermost scope.
