@@ -56,9 +56,10 @@ fn callbacks(stream: Stream) -> f64 {
     cost
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+/// The least and the median. The range benchmark's figures are the least, too.
+fn summary(mut values: Vec<f64>) -> [f64; 2] {
     values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    [values[0], values[values.len() / 2]]
 }
 
 fn main() -> ExitCode {
@@ -70,8 +71,10 @@ fn main() -> ExitCode {
     let stream = Gpu::open(0).stream();
     let mut buffer = vec![[0; 2]; LAUNCHES as usize];
     let (floors, ours) = (0..ROUNDS).map(|_| (floor(&mut buffer), callbacks(stream))).unzip();
-    let (floor, ours) = (median(floors), median(ours));
-    println!("floor            {floor:6.1} ns");
-    println!("launch callback  {ours:6.1} ns  {:.2}x the floor (target: {TARGET}x)", ours / floor);
+    let rounds = summary(floors).into_iter().zip(summary(ours));
+    for (round, (floor, ours)) in ["least", "median"].into_iter().zip(rounds) {
+        let ratio = ours / floor;
+        println!("{round:<6} floor {floor:.1} ns, ours {ours:.1} ns: {ratio:.2}x, target {TARGET}x");
+    }
     ExitCode::SUCCESS
 }
