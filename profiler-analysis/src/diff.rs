@@ -153,7 +153,10 @@ impl Side {
         let report = read(options)?;
         let mut side = Self {
             complete: report.complete && report.lost.is_empty(),
-            whole: Times::new(&report, report.processes.len() as u64),
+            whole: Times::new(
+                &report,
+                report.ranks.as_ref().map_or(1, |ranks| ranks.each.len() as u64),
+            ),
             steady: None,
         };
 

@@ -1,6 +1,7 @@
 //! How the processes of a job compare.
 
-use kernscope_trace::join::Node;
+use kernscope_trace::join::{Node, ScopeTree};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::stats::{add, length, median_of, ratio, sum};
@@ -86,6 +87,30 @@ pub struct ScopeSpread {
     pub device_max_rank: u32,
 }
 
+/// The processes that are ranks, and the job's tree.
+struct Peers<'a> {
+    scopes: &'a ScopeTree,
+    members: Vec<&'a Member<'a>>,
+    /// By process, its index in `members`.
+    places: Vec<Option<usize>>,
+}
+
+impl<'a> Peers<'a> {
+    /// A process that ran nothing, in the trace of one that did, is only its helper.
+    fn of(study: &'a Study<'a>) -> Self {
+        let works = |member: &Member<'_>| member.groups().next().is_some();
+        let busy: FxHashSet<_> =
+            study.members.iter().filter(|m| works(m)).map(|m| m.joined.source).collect();
+        let (mut members, mut places) = (Vec::new(), Vec::new());
+        for member in &study.members {
+            let is_peer = works(member) || !busy.contains(&member.joined.source);
+            places.push(is_peer.then_some(members.len()));
+            members.extend(is_peer.then_some(member));
+        }
+        Self { scopes: &study.scopes, members, places }
+    }
+}
+
 /// One process's own figures by node of the job's tree.
 struct Profile {
     calls: Vec<u64>,
@@ -97,9 +122,9 @@ struct Profile {
 }
 
 impl Profile {
-    fn new(study: &Study<'_>, member: &Member<'_>) -> Self {
+    fn new(peers: &Peers<'_>, member: &Member<'_>) -> Self {
         let [mut calls, mut host_ns, mut device_ns, mut work_ops, mut work_ns] =
-            std::array::from_fn(|_| vec![0; study.scopes.nodes().len()]);
+            std::array::from_fn(|_| vec![0; peers.scopes.nodes().len()]);
         for (node, host) in member.nodes.iter().zip(&member.joined.host) {
             (calls[node.index()], host_ns[node.index()]) = (host.calls, host.self_ns);
         }
@@ -131,25 +156,28 @@ pub(crate) fn compare(
     devices: &[DeviceRow],
     steps: &[StepSeries],
 ) -> Option<Ranks> {
-    if study.members.len() < 2 {
+    let peers = &Peers::of(study);
+    if peers.members.len() < 2 {
         return None;
     }
-    let profiles: Vec<_> = study.members.iter().map(|member| Profile::new(study, member)).collect();
+    let profiles: Vec<_> = peers.members.iter().map(|member| Profile::new(peers, member)).collect();
     let mut communication = vec![0; profiles.len()];
     for device in devices {
-        add(&mut communication[device.process], device.communication_ns);
+        add(&mut communication[peers.places[device.process]?], device.communication_ns);
     }
     let mut step_paces = vec![(0, 0); profiles.len()];
     for rows in steps.iter().take(1).flat_map(|s| s.each.chunk_by(|a, b| a.process == b.process)) {
         let whole: Vec<_> = rows.iter().filter(|row| row.range.whole).map(|r| r.time_ns).collect();
         let count = whole.len() as u64;
-        step_paces[rows[0].process] = (median_of(whole).saturating_mul(count), count);
+        if let Some(place) = peers.places[rows[0].process] {
+            step_paces[place] = (median_of(whole).saturating_mul(count), count);
+        }
     }
 
     let suspects = if communication.contains(&0) {
         let operations =
             profiles.iter().map(|p| (sum(p.work_ns.clone()), sum(p.work_ops.clone()))).collect();
-        let calls = if steps.is_empty() { call_paces(study, &profiles) } else { Vec::new() };
+        let calls = if steps.is_empty() { call_paces(peers, &profiles) } else { Vec::new() };
         [(Lag::Step, step_paces.clone()), (Lag::Operation, operations), (Lag::Call, calls)]
             .iter()
             .filter_map(|(by, paces)| Suspect::slowest(*by, paces))
@@ -157,10 +185,10 @@ pub(crate) fn compare(
     } else {
         vec![Suspect::least_waiting(&communication)]
     };
-    let suspect = (suspects.into_iter().filter(|suspect| suspect.stands_out(study)))
+    let suspect = (suspects.into_iter().filter(|suspect| suspect.stands_out(peers)))
         .max_by(|a, b| a.ratio().total_cmp(&b.ratio()));
 
-    let row = |(index, member): (usize, &Member<'_>)| RankRow {
+    let row = |(index, member): (usize, &&Member<'_>)| RankRow {
         rank: member.joined.rank,
         step_ns: Some(step_paces[index]).filter(|pace| pace.1 > 0).map(mean),
         work_ns: sum(profiles[index].work_ns.iter().copied()),
@@ -168,24 +196,24 @@ pub(crate) fn compare(
         wait_ns: suspect.as_ref().map_or(0, |suspect| suspect.waits[index]),
     };
     Some(Ranks {
-        each: study.members.iter().enumerate().map(row).collect(),
+        each: peers.members.iter().enumerate().map(row).collect(),
         straggler: suspect.map(|suspect| Straggler {
-            rank: study.members[suspect.process].joined.rank,
+            rank: peers.members[suspect.process].joined.rank,
             by: suspect.by,
             own_ns: suspect.own_ns,
             others_ns: suspect.others_ns,
             wait_ns: suspect.wait_ns(),
-            path: path(&study.scopes, lagging_scope(study, &profiles, suspect.process)),
+            path: path(peers.scopes, lagging_scope(peers, &profiles, suspect.process)),
         }),
-        scopes: spreads(study, &profiles),
+        scopes: spreads(peers, &profiles),
     })
 }
 
 /// Each rank's pace in the outermost scope that has the most host time.
-fn call_paces(study: &Study<'_>, profiles: &[Profile]) -> Vec<Pace> {
-    let hosts: Vec<_> = profiles.iter().map(|p| inclusive(&study.scopes, &p.host_ns)).collect();
+fn call_paces(peers: &Peers<'_>, profiles: &[Profile]) -> Vec<Pace> {
+    let hosts: Vec<_> = profiles.iter().map(|p| inclusive(peers.scopes, &p.host_ns)).collect();
     let called = |node: &Node| profiles.iter().all(|profile| profile.calls[node.index()] > 0);
-    let nodes = study.scopes.nodes().rev().filter(called);
+    let nodes = peers.scopes.nodes().rev().filter(called);
     let longest = nodes.max_by_key(|node| sum(hosts.iter().map(|host| host[node.index()])));
     let paces = |node: Node| {
         hosts.iter().zip(profiles).map(|(h, p)| (h[node.index()], p.calls[node.index()])).collect()
@@ -238,8 +266,8 @@ impl Suspect {
         median_of_others(self.waits.iter().copied(), self.process)
     }
 
-    fn stands_out(&self, study: &Study<'_>) -> bool {
-        let joined = study.members[self.process].joined;
+    fn stands_out(&self, peers: &Peers<'_>) -> bool {
+        let joined = peers.members[self.process].joined;
         self.ratio() >= STRAGGLER_RATIO
             && self.wait_ns() >= STRAGGLER_NS
             && ratio(self.wait_ns(), length(joined.start_ns, joined.end_ns)) >= STRAGGLER_SHARE
@@ -247,7 +275,7 @@ impl Suspect {
 }
 
 /// The scope in which `process` loses the most against the median of the others.
-fn lagging_scope(study: &Study<'_>, profiles: &[Profile], process: usize) -> Node {
+fn lagging_scope(peers: &Peers<'_>, profiles: &[Profile], process: usize) -> Node {
     let worst = |pace: &dyn Fn(&Profile, usize) -> Pace| {
         let loss = |node: Node| {
             let (own_ns, count) = pace(&profiles[process], node.index());
@@ -255,7 +283,7 @@ fn lagging_scope(study: &Study<'_>, profiles: &[Profile], process: usize) -> Nod
                 median_of_others(profiles.iter().map(|p| mean(pace(p, node.index()))), process);
             (own_ns.saturating_sub(usual.saturating_mul(count)), node)
         };
-        study.scopes.nodes().map(loss).filter(|loss| loss.0 > 0).max().unwrap_or_default()
+        peers.scopes.nodes().map(loss).filter(|loss| loss.0 > 0).max().unwrap_or_default()
     };
     let device = worst(&|profile, node| (profile.work_ns[node], profile.work_ops[node]));
     let host = worst(&|profile, node| (profile.host_ns[node], profile.calls[node].max(1)));
@@ -263,24 +291,24 @@ fn lagging_scope(study: &Study<'_>, profiles: &[Profile], process: usize) -> Nod
     if device.0 >= host.0 / 2 { device.1 } else { host.1 }
 }
 
-fn spreads(study: &Study<'_>, profiles: &[Profile]) -> Vec<ScopeSpread> {
-    let hosts: Vec<_> = profiles.iter().map(|p| inclusive(&study.scopes, &p.host_ns)).collect();
-    let devices: Vec<_> = profiles.iter().map(|p| inclusive(&study.scopes, &p.device_ns)).collect();
+fn spreads(peers: &Peers<'_>, profiles: &[Profile]) -> Vec<ScopeSpread> {
+    let hosts: Vec<_> = profiles.iter().map(|p| inclusive(peers.scopes, &p.host_ns)).collect();
+    let devices: Vec<_> = profiles.iter().map(|p| inclusive(peers.scopes, &p.device_ns)).collect();
     let across = |ranks: &[Vec<u64>], node: Node| {
         let most = (0..ranks.len()).rev().max_by_key(|&index| ranks[index][node.index()]);
         let spread = Spread::of(ranks.iter().map(|rank| rank[node.index()]));
-        (spread, study.members[most.unwrap_or(0)].joined.rank)
+        (spread, peers.members[most.unwrap_or(0)].joined.rank)
     };
     let spread = |node| {
         let (host, host_max_rank) = across(&hosts, node);
         let (device, device_max_rank) = across(&devices, node);
         (host.max_ns > 0 || device.max_ns > 0).then(|| ScopeSpread {
-            path: path(&study.scopes, node),
+            path: path(peers.scopes, node),
             host,
             host_max_rank,
             device,
             device_max_rank,
         })
     };
-    study.scopes.nodes().skip(1).filter_map(spread).collect()
+    peers.scopes.nodes().skip(1).filter_map(spread).collect()
 }

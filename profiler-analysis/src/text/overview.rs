@@ -157,7 +157,7 @@ pub(super) fn memory(page: &mut Page, report: &Report) {
             continue;
         }
         let mut whose = row.device.map_or("the host".into(), |device| format!("device {device}"));
-        if report.processes.len() > 1 {
+        if report.ranks.is_some() {
             whose += &format!(" of rank {}", row.rank);
         }
         let capacity =

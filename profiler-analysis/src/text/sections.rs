@@ -100,7 +100,7 @@ pub(super) fn devices(page: &mut Page, report: &Report) {
     let splits = report.devices.iter().any(|row| row.compute_ns != row.busy_ns);
     let cells = |row: &DeviceRow| {
         let rank =
-            if report.processes.len() > 1 { format!("rank {}: ", row.rank) } else { String::new() };
+            if report.ranks.is_some() { format!("rank {}: ", row.rank) } else { String::new() };
         let name = if row.name.is_empty() { &row.source } else { &row.name };
         let if_any =
             |time_ns: u64, cell: String| if time_ns > 0 && splits { cell } else { String::new() };
@@ -145,8 +145,8 @@ pub(super) fn findings(page: &mut Page, report: &Report) {
     page.say(BOLD, "Findings, by the time at stake");
     for finding in &report.findings {
         let mut title = format!("{}, {}", finding.rule.name(), time(finding.cost_ns));
-        match (report.processes.len(), finding.ranks.len()) {
-            (1, _) => {}
+        match (&report.ranks, finding.ranks.len()) {
+            (None, _) => {}
             (_, 1) => title += &format!(" on rank {}", finding.window.rank),
             (_, ranks) => {
                 title += &format!(" on rank {}, the worst of {ranks}", finding.window.rank)

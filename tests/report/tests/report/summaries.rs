@@ -1,8 +1,10 @@
 //! Kernels, devices, steps, memory and ranks.
 
-use kernscope_analysis::SetApart;
+use kernscope_analysis::{Report, SetApart};
 use kernscope_trace::join::Options;
-use kernscope_trace::{Entry, HostEvent, MemoryAction, OpKind, Record, Shape};
+use kernscope_trace::{
+    Entry, HostEvent, MemoryAction, OpKind, Record, Shape, Sink, Source, SourceError,
+};
 
 use crate::trace::*;
 
@@ -115,6 +117,21 @@ fn ranks_are_in_order_with_each_scopes_spread() {
         [10, 12, 30].map(|t| t * MS as u64)
     );
     assert_eq!(train.host_max_rank, 2);
+}
+
+#[test]
+fn a_helper_process_in_a_ranks_file_is_no_rank() {
+    struct OneFile([Trace; 2]);
+    impl Source for OneFile {
+        fn read(&self, sink: &mut dyn Sink) -> Result<(), SourceError> {
+            self.0.iter().try_for_each(|trace| trace.read(sink))
+        }
+    }
+    let mut loader = Trace::new();
+    loader.range("load", 0, MS);
+    let report = Report::read(&OneFile([loader, training(Trace::new(), &[10 * MS])])).unwrap();
+    assert_eq!((report.processes.len(), row(&report.scopes, "load").calls), (2, 1));
+    assert!(!report.to_string().to_lowercase().contains("rank"), "{report}");
 }
 
 #[test]
