@@ -6,7 +6,8 @@ source "$(dirname "$0")/../lib.sh"
 example=$PWD/examples/candle-bert
 cargo fmt --check --manifest-path "$example/Cargo.toml"
 # Optimising candle-core takes minutes, and saves this run seconds.
-cargo build --manifest-path "$example/Cargo.toml" --target-dir "$example/target" \
+RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) CLIPPY_ARGS=-Dwarnings \
+  cargo build --manifest-path "$example/Cargo.toml" --target-dir "$example/target" \
   --config profile.dev.package.candle-core.opt-level=0 \
   --config profile.dev.package.candle-nn.opt-level=0
 export KERNSCOPE_TEST_CANDLE_BERT=$example/target/debug/kernscope-candle-bert

@@ -167,7 +167,7 @@ fn early_exits_and_panics_leave_the_stack_right() {
             "panic" => panic::resume_unwind(Box::new(())),
             _ => {}
         }
-        Some(how.parse().ok()?)
+        Some(how.parse::<u8>().ok()? + 1)
     }
 
     let _outer = range!("outer");
