@@ -3,7 +3,7 @@
 source "$(dirname "$0")/../lib.sh"
 
 apt_install mesa-vulkan-drivers libvulkan1
-cd profiler-cubecl
+cd profiler-cubecl || exit
 cargo fmt --check
 
 # Clippy is the compiler here, so that CubeCL is built once and not checked as well.

@@ -15,7 +15,7 @@ check() {
   cp "$checkout/tests/sdk/src/bin/contract.rs" "$app/src/main.rs"
   cp "$checkout/Cargo.lock" "$app/"
   (
-    cd "$app"
+    cd "$app" || exit
     cargo run -q
     cargo install -q --debug --root "$root" "${@:3}"
     "$root/bin/kernscope" report run.kscope | grep -E '^ +softmax +6 '

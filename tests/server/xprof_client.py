@@ -12,10 +12,14 @@ from xprof.convert import _pywrap_profiler_plugin, raw_to_tool_data  # type: ign
 def main(action: str, *arguments: str) -> None:
     if action == "capture":
         addresses, logdir, milliseconds = arguments
-        _pywrap_profiler_plugin.trace(addresses, logdir, "", True, int(milliseconds), 1, {})
+        _pywrap_profiler_plugin.trace(
+            addresses, logdir, "", True, int(milliseconds), 1, {}
+        )
     else:
         path, tool = arguments
-        data, _ = raw_to_tool_data.xspace_to_tool_data([path], tool, {"use_saved_result": False})
+        data, _ = raw_to_tool_data.xspace_to_tool_data(
+            [path], tool, {"use_saved_result": False}
+        )
         print(data if isinstance(data, str) else data.decode())
 
 
