@@ -10,6 +10,9 @@ use crate::study::Member;
 
 /// Before a tiny kernel, a gap shorter than this is the cost of launching it.
 const LAUNCH_GAP_NS: u64 = 100_000;
+/// For a kernel this brief, the gap before it counts as overhead too. A host stream's launch call
+/// costs next to nothing, and its overhead is on the stream.
+const BRIEF_NS: u64 = 1_000;
 /// Only so many gaps are kept, the longest, so that memory doesn't grow with operations.
 const KEPT: usize = 1 << 16;
 
@@ -30,7 +33,7 @@ impl Gap {
     }
 }
 
-/// The kernels that ran for less time than their launch calls took.
+/// The kernels that ran for less time than it took to launch and start them.
 #[derive(Debug, Default)]
 pub(super) struct Tiny {
     pub count: u64,
@@ -87,7 +90,8 @@ impl<'a> Idleness<'a> {
             let (work_ns, idle_ns) = (length(start, end), length(idle_since, start));
             let is_tiny = group.is_kernel()
                 && launch.kind == CallKind::Kernel
-                && work_ns < launch.duration_ns.min(LAUNCH_GAP_NS);
+                && (work_ns < launch.duration_ns.min(LAUNCH_GAP_NS)
+                    || work_ns < launch.duration_ns.saturating_add(idle_ns).min(BRIEF_NS));
             let is_launch_cost = is_tiny && idle_ns < LAUNCH_GAP_NS;
             if idle_ns >= LAUNCH_GAP_NS {
                 last_lull = idle_since..start;

@@ -85,7 +85,7 @@ fn tiny_kernels(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidence
     }
     let (scope, part_ns) = culprit(&member.joined.scopes, &tiny.idle_ns);
     let message = format!(
-        "{} kernels ran for {} in all and took {} to launch. The device idled {} for them.{}",
+        "{} kernels ran for {} in all, less than their overhead. Their launch calls took {}, and the device idled {} for them.{}",
         count(tiny.count),
         time(tiny.work_ns),
         time(tiny.launch_ns),

@@ -49,6 +49,17 @@ fn tiny_kernels_fires_when_they_run_back_to_back_after_the_host_has_launched_the
 }
 
 #[test]
+fn tiny_kernels_fires_on_a_host_stream_whose_launch_calls_cost_less_than_its_dispatch() {
+    let mut trace = Trace::new();
+    trace.device = HOST_STREAM;
+    for launch in 0..200 {
+        let id = trace.call("normalize", CallKind::Kernel, launch * 70, launch * 70 + 25);
+        trace.op(id, "row", MS + launch * 160, 70);
+    }
+    fires(&trace.report(), Rule::TinyKernels, "normalize", 199 * 90);
+}
+
+#[test]
 fn tiny_kernels_is_silent_when_a_long_kernel_hides_their_launches() {
     let mut trace = Trace::new();
     trace.prompt("forward", "gemm", 0, 10 * MS);
