@@ -74,7 +74,9 @@ fn main() -> ExitCode {
     let rounds = summary(floors).into_iter().zip(summary(ours));
     for (round, (floor, ours)) in ["least", "median"].into_iter().zip(rounds) {
         let ratio = ours / floor;
-        println!("{round:<6} floor {floor:.1} ns, ours {ours:.1} ns: {ratio:.2}x, target {TARGET}x");
+        println!(
+            "{round:<6} floor {floor:.1} ns, ours {ours:.1} ns: {ratio:.2}x, target {TARGET}x"
+        );
     }
     ExitCode::SUCCESS
 }

@@ -33,6 +33,7 @@ pages! {
     runtimes "docs/runtimes.md",
     tracing_and_async "docs/tracing.md",
     viewer "docs/viewer.md",
+    walkthrough "docs/walkthrough.md",
 }
 
 #[test]
