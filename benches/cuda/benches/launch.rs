@@ -6,8 +6,9 @@
 
 use std::hint::black_box;
 use std::process::{Command, ExitCode};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use cpu_time::ThreadTime;
 use kernscope::{Session, range};
 use kernscope_cuda_support::{Fakes, Gpu, Stream, bare_launches};
 
@@ -26,8 +27,9 @@ fn ticks() -> u64 {
     kernscope::backend::now_ns() as u64
 }
 
+/// The calling thread's CPU time, as in the range benchmark.
 fn nanoseconds_each(work: impl FnOnce()) -> f64 {
-    let start = Instant::now();
+    let start = ThreadTime::now();
     work();
     start.elapsed().as_nanos() as f64 / f64::from(LAUNCHES)
 }

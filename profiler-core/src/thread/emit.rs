@@ -83,7 +83,9 @@ pub(crate) fn timed<const N: usize>(lane: &Lane, kind: u64, small: u32, rest: [u
     if ticks >> LOW_TICK_BITS != lane.high_ticks.load(Relaxed) {
         push_high_ticks(lane, ticks);
     }
-    lane.queue.push([pack(kind, small, ticks)].into_iter().chain(rest));
+    // Unlike a chain, this unrolls to plain stores.
+    let head = pack(kind, small, ticks);
+    lane.queue.push((0..N + 1).map(|at| if at == 0 { head } else { rest[at - 1] }));
 }
 
 /// Appends the number of the step that was just admitted.
