@@ -5,6 +5,7 @@ mod annotations;
 mod backends;
 mod common;
 mod crashes;
+mod fixtures;
 
 mod measure;
 mod model;
