@@ -1,7 +1,7 @@
 //! A small transformer, run on the host stream and profiled.
 //!
 //! ```sh
-//! cargo run --release --example transformer [FILE]
+//! cargo run --release -p kernscope --example transformer [FILE]
 //! ```
 //!
 //! The model's functions only enqueue kernels and return, as they would on a GPU. The report still
