@@ -119,7 +119,8 @@ impl Execution {
                 None,
             );
         }
-        if !self.timed_by_cupti && thread::recording() {
+        // Whether anything records now says nothing: a session that is stopping still takes these.
+        if !self.timed_by_cupti {
             for &kernel in &module.kernels {
                 let name = program.ops()[kernel.0].name();
                 foreign::list_untimed(op(name, None, program.__origin(kernel)));

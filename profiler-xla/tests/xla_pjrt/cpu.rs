@@ -138,6 +138,9 @@ fn queued_executions_outlive_their_scopes_and_never_overlap() {
     assert_eq!(paths, (0..8).map(|i| format!("request[{i}]")).collect());
     assert_eq!(executions.len(), 8);
     assert_no_overlap(&executions);
+    // The last of them finish while the session is stopping.
+    let listed = trace.ops().filter(|op| op.origin().is_some());
+    assert_eq!(listed.map(|op| path(&trace, op)).collect::<BTreeSet<_>>(), paths);
 }
 
 #[test]
