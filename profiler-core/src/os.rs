@@ -75,6 +75,17 @@ pub(crate) fn cycles() -> u64 {
     0
 }
 
+/// Hints that this thread is about to write to `place`.
+#[inline(always)]
+pub(crate) fn prefetch_for_write<T>(place: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing that a program can see, and never faults.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) place, options(nostack, readonly, preserves_flags));
+    }
+    let _ = place;
+}
+
 /// A type made of atomics, which is valid when all its bytes are zero.
 ///
 /// # Safety

@@ -3,11 +3,13 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::pool::{self, BLOCK_WORDS, Block};
-use crate::os::StaticRef;
+use crate::os::{self, StaticRef};
 use crate::sync::{AtomicU32, AtomicU64};
 
 /// A position is `block << OFFSET_BITS | offset`, and 0 before the first block.
 const OFFSET_BITS: u32 = 12;
+
+const PREFETCH_WORDS: usize = 32;
 
 fn split(position: u32) -> (u32, usize) {
     (position >> OFFSET_BITS, (position % (1 << OFFSET_BITS)) as usize)
@@ -53,6 +55,15 @@ impl Queue {
         }
         self.head.store(next << OFFSET_BITS, Release);
         true
+    }
+
+    /// Asks for the memory a little past the head. The reader's processor had it last.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if let Some(block) = self.block.get() {
+            let ahead = self.head.load(Relaxed) as usize + PREFETCH_WORDS;
+            os::prefetch_for_write(&block.0[ahead % BLOCK_WORDS]);
+        }
     }
 
     /// Appends words that there is room for. The consumer sees all of them or none.

@@ -79,6 +79,10 @@ pub(crate) fn event<const N: usize>(
 /// Appends an event for which there is room, such as the end of one that was admitted.
 #[inline(always)]
 pub(crate) fn timed<const N: usize>(lane: &Lane, kind: u64, small: u32, rest: [u64; N]) {
+    // A launch makes enough other stores to stall behind a miss. A range doesn't.
+    if N > 0 {
+        lane.queue.prefetch();
+    }
     let ticks = clock::ticks();
     if ticks >> LOW_TICK_BITS != lane.high_ticks.load(Relaxed) {
         push_high_ticks(lane, ticks);

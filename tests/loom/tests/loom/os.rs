@@ -41,6 +41,8 @@ impl StaticRef<Block> {
     }
 }
 
+pub fn prefetch_for_write<T>(_: &T) {}
+
 pub fn watch_for_fork() {}
 
 pub fn is_forked_child() -> bool {
