@@ -33,6 +33,7 @@ mod value;
 
 pub use annotation::{Annotation, Range};
 pub use future::{FutureExt, Scoped};
+pub use lock::lock;
 pub use os::is_forked_child;
 pub use scope::{Entered, Scope};
 pub use span::MovableRange;
