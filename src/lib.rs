@@ -46,6 +46,7 @@ pub mod cuda;
 mod init;
 mod macros;
 mod measure;
+pub mod program;
 mod recording;
 #[cfg(feature = "report")]
 mod report;
@@ -58,7 +59,7 @@ mod tracing;
 
 pub use init::{Profiler, init};
 pub use kernscope_core::measure::MeasureError;
-pub use kernscope_core::{Entered, FutureExt, MovableRange, Name, Range, Scope, Scoped, program};
+pub use kernscope_core::{Entered, FutureExt, MovableRange, Name, Range, Scope, Scoped};
 pub use macros::annotate;
 pub use measure::{Kernel, KernelTimes, Measure, Measured, Repeated, Times, measure};
 pub use recording::{BackendStatus, Recording};
@@ -94,8 +95,8 @@ fn register_built_in_backends() {
 /// What the macros expand to. None of it is promised.
 #[doc(hidden)]
 pub mod __private {
-    pub use kernscope_core::Annotation;
     pub use kernscope_core::color::colors;
     pub use kernscope_core::table::site::{CallSite, Description};
+    pub use kernscope_core::{Annotation, NO_MOVABLE_RANGE, NO_RANGE};
     pub use kernscope_macros::annotation;
 }

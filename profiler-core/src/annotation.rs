@@ -132,11 +132,10 @@ impl Range {
     const fn new(range: Guarded) -> Self {
         Self { range: [range; ENABLED as usize], not_send: PhantomData }
     }
-
-    /// What the macros give under feature `off`.
-    #[doc(hidden)]
-    pub const __NONE: Self = Self::new(Guarded::new(Ticket::NONE));
 }
+
+/// What the macros give under feature `off`.
+pub const NO_RANGE: Range = Range::new(Guarded::new(Ticket::NONE));
 
 impl Drop for Range {
     #[inline(always)]

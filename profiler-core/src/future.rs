@@ -96,12 +96,9 @@ impl State {
     fn opening(&mut self) -> Opening {
         let Some(annotation) = self.unstarted.take() else { return self.scope.opening() };
         let parent = if self.scope.is_root() { Scope::current() } else { self.scope };
-        let life = self.life.insert(MovableRange::start_under(
-            parent.__id(),
-            annotation,
-            SpanKind::Future,
-        ));
-        self.scope = parent.__with_id(life.scope().__id());
+        let life =
+            self.life.insert(MovableRange::start_under(parent.id(), annotation, SpanKind::Future));
+        self.scope = parent.with_id(life.scope().id());
         // Where the table had no room, the future runs in its parent, and that is no call.
         Opening {
             resume: self.scope == parent,

@@ -31,12 +31,12 @@ pub mod table;
 pub mod thread;
 mod value;
 
-pub use annotation::{Annotation, Range};
+pub use annotation::{Annotation, NO_RANGE, Range};
 pub use future::{FutureExt, Scoped};
 pub use lock::lock;
 pub use os::is_forked_child;
 pub use scope::{Entered, Scope};
-pub use span::MovableRange;
+pub use span::{MovableRange, NO_MOVABLE_RANGE};
 pub use table::name::Name;
 pub use value::{Index, Number, Payload, RunTimeName, StepNumber};
 

@@ -26,7 +26,7 @@ impl Scope {
     /// The calling thread's current scope. It is tracked whether or not anything records.
     #[inline]
     pub fn current() -> Self {
-        Self::__from_id(if ENABLED { stack::current() } else { ScopeId::ROOT })
+        Self::from_id(if ENABLED { stack::current() } else { ScopeId::ROOT })
     }
 
     /// Makes this the calling thread's scope until the guard is dropped, in place of whatever it
@@ -54,23 +54,20 @@ impl Scope {
         Opening { scope: self.id, resume: true, flags, value: self.measure.into(), payload: None }
     }
 
-    /// For kernscope's own crates: a scope of the table, as handed over from the calling thread.
-    #[doc(hidden)]
+    /// A scope of the table, as handed over from the calling thread.
     #[inline]
-    pub fn __from_id(id: ScopeId) -> Self {
+    pub(crate) fn from_id(id: ScopeId) -> Self {
         Self { id, measure: measure::innermost() }
     }
 
-    /// For kernscope's own crates: another path, handed over from where this one was.
-    #[doc(hidden)]
-    pub fn __with_id(self, id: ScopeId) -> Self {
+    /// Another path, handed over from where this one was.
+    pub(crate) fn with_id(self, id: ScopeId) -> Self {
         Self { id, ..self }
     }
 
-    /// For kernscope's own crates: the scope's place in the table.
-    #[doc(hidden)]
+    /// The scope's place in the table.
     #[inline]
-    pub fn __id(self) -> ScopeId {
+    pub(crate) fn id(self) -> ScopeId {
         self.id
     }
 }

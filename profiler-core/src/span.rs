@@ -25,19 +25,18 @@ pub struct MovableRange {
     nvtx: Option<nvtx::Started>,
 }
 
-impl MovableRange {
-    /// What the macro gives under feature `off`.
-    #[doc(hidden)]
-    pub const __NONE: Self = Self { scope: ScopeId::ROOT, recorded: None, nvtx: None };
+/// What the macro gives under feature `off`.
+pub const NO_MOVABLE_RANGE: MovableRange =
+    MovableRange { scope: ScopeId::ROOT, recorded: None, nvtx: None };
 
+impl MovableRange {
     pub(crate) fn start(annotation: Annotation, kind: SpanKind) -> Self {
         Self::start_under(stack::current(), annotation, kind)
     }
 
     pub(crate) fn start_under(parent: ScopeId, annotation: Annotation, kind: SpanKind) -> Self {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
-        let mut range = Self::__NONE;
-        range.scope = parent;
+        let mut range = Self { scope: parent, recorded: None, nvtx: None };
         let Some(scope) = stack::child_or_count(parent, annotation.site) else { return range };
         range.scope = scope;
         lane::with(|lane| {
@@ -62,7 +61,7 @@ impl MovableRange {
 
     /// The range's scope, for the threads that work on it to enter.
     pub fn scope(&self) -> Scope {
-        Scope::__from_id(self.scope)
+        Scope::from_id(self.scope)
     }
 
     /// Ends the range, as dropping it does.

@@ -27,7 +27,7 @@ mod subscription;
 pub mod sys;
 mod wait;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use kernscope_core::lock;
 
 pub use backend::{init, register, try_tracing};
 pub use capture_range::{CaptureRange, capture_range};
@@ -37,8 +37,3 @@ pub use events::measure_events;
 pub use events::{Events, Timed};
 pub use load::Libraries;
 pub use options::{Detach, Options, complaints};
-
-/// Recording never panics, so a poisoned lock is taken like any other.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -16,10 +16,10 @@ pub fn call(input: TokenStream) -> Result<TokenStream> {
         return fail(Span::call_site(), "use this macro through kernscope's own");
     };
     let (kind, finish, none) = match kind.to_string().as_str() {
-        "step" => (Kind::Step, "#0.step #1", "#0::Range::__NONE"),
+        "step" => (Kind::Step, "#0.step #1", "#0::__private::NO_RANGE"),
         "mark" => (Kind::Mark, "#0.mark()", ""),
-        "start" => (Kind::Start, "#0.start()", "#0::MovableRange::__NONE"),
-        _ => (Kind::Range, "#0.range()", "#0::Range::__NONE"),
+        "start" => (Kind::Start, "#0.start()", "#0::__private::NO_MOVABLE_RANGE"),
+        _ => (Kind::Range, "#0.range()", "#0::__private::NO_RANGE"),
     };
     let (facade, arguments) = (facade.stream(), Arguments::parse(input.collect(), kind)?);
     if arguments.name.is_none() {

@@ -123,7 +123,7 @@ impl Execution {
         if !self.timed_by_cupti {
             for &kernel in &module.kernels {
                 let name = program.ops()[kernel.0].name();
-                foreign::list_untimed(op(name, None, program.__origin(kernel)));
+                foreign::list_untimed(op(name, None, foreign::origin(program, kernel)));
             }
         }
     }
@@ -139,7 +139,7 @@ fn describe(program: &str, scopes: Vec<Vec<String>>) -> (String, Option<OriginId
     let name = format!("{program}: {}", paths.collect::<Vec<_>>().join(" + "));
     let mut build = Builder::new(program);
     let op = build.op_at(&name, scopes.into_iter().map(|path| Place::new(path, "", 0)));
-    (name, build.finish().__origin(op))
+    (name, foreign::origin(&build.finish(), op))
 }
 
 fn interval(start_ns: i64, end_ns: i64) -> DeviceTime {

@@ -95,9 +95,7 @@ impl Measure {
         let mut table = times::Table::new(kernels);
         for iteration in 1..iterations {
             let measured = self.once(&mut work)?;
-            table
-                .add(measured.kernels)
-                .ok_or_else(|| MeasureError::__iterations_differ(iteration))?;
+            table.add(measured.kernels).ok_or_else(|| engine::iterations_differ(iteration))?;
             value = measured.value;
         }
         let (total, kernels) = table.finish();

@@ -1,7 +1,7 @@
 //! The process's back ends and devices, and who is listening to them.
 
 use std::error::Error;
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use kernscope_trace::{BackendId, Device, DeviceId, Record};
@@ -32,7 +32,7 @@ struct Lifecycle {
 static LIFECYCLE: Mutex<Lifecycle> = Mutex::new(Lifecycle { listeners: 0, backends: Vec::new() });
 /// Apart from the lifecycle, so that the recorder never waits for a back end to start.
 static SOURCES: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
-static DEVICES: RwLock<Vec<Device>> = RwLock::new(Vec::new());
+static DEVICES: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 
 /// Adds a back end for the rest of the process's life, and starts it if anything is listening.
 ///
@@ -133,7 +133,7 @@ pub(crate) fn add_device(device: Device) -> DeviceId {
     if os::is_forked_child() {
         return DeviceId(0);
     }
-    let mut devices = DEVICES.write().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let mut devices = lock(&DEVICES);
     let same = |known: &Device| (known.backend, known.ordinal) == (device.backend, device.ordinal);
     let at = devices.iter().position(same).unwrap_or_else(|| {
         devices.push(device);
@@ -143,8 +143,7 @@ pub(crate) fn add_device(device: Device) -> DeviceId {
 }
 
 fn with_device<R: Default>(id: DeviceId, read: impl FnOnce(&Device) -> R) -> R {
-    let devices = DEVICES.read().unwrap_or_else(std::sync::PoisonError::into_inner);
-    devices.get(id.index()).map(read).unwrap_or_default()
+    lock(&DEVICES).get(id.index()).map(read).unwrap_or_default()
 }
 
 pub(crate) fn describe_device(id: DeviceId) -> Device {

@@ -49,12 +49,9 @@ pub enum MeasureError {
     Forked,
 }
 
-impl MeasureError {
-    /// For the facade, which runs the iterations.
-    #[doc(hidden)]
-    pub fn __iterations_differ(iteration: u32) -> Self {
-        Self::IterationsDiffer { iteration }
-    }
+/// For the facade, which runs the iterations and can't build a `non_exhaustive` variant.
+pub fn iterations_differ(iteration: u32) -> MeasureError {
+    MeasureError::IterationsDiffer { iteration }
 }
 
 impl fmt::Display for MeasureError {

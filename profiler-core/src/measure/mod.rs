@@ -17,7 +17,7 @@ use kernscope_trace::{BackendId, Call, Op, Outcome};
 
 pub use self::collector::Collected;
 use self::collector::{Collector, Key};
-pub use self::error::MeasureError;
+pub use self::error::{MeasureError, iterations_differ};
 use crate::backend::registry::Listener;
 use crate::lock::lock;
 use crate::os;

@@ -28,7 +28,7 @@ impl Builder {
     #[track_caller]
     pub fn place(&self) -> Place {
         let (current, caller) = (Scope::current(), Location::caller());
-        let shared = scope::depth(scope::common_ancestor(self.base.__id(), current.__id()));
+        let shared = scope::depth(scope::common_ancestor(self.base.id(), current.id()));
         Place::new(current.names().into_iter().skip(shared.into()), caller.file(), caller.line())
     }
 

@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use kernscope_trace::{Op, Record};
+use kernscope_trace::{Op, OriginId, Record};
 
+use super::{OpId, Program};
 use crate::backend::queue;
 
 /// Is told of a thread's ranges, on that thread. It may hear only one end of a range.
@@ -40,6 +41,11 @@ pub fn set_cupti_running(running: bool) {
 /// Whether CUPTI is timing every CUDA kernel, so that a runtime's own times would count them twice.
 pub fn cupti_running() -> bool {
     CUPTI_RUNNING.load(Relaxed)
+}
+
+/// What an operation that ran `op` of `program` carries.
+pub fn origin(program: &Program, op: OpId) -> Option<OriginId> {
+    program.origin(op)
 }
 
 /// Records an untimed operation whose time is within that of another. `measure` is not told,

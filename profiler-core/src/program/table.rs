@@ -82,12 +82,10 @@ impl Program {
     /// Says that this thread's launches are of `op`, on any back end, until the guard is dropped.
     /// If the program has no such op, they have their launch scope alone.
     pub fn run(&self, op: OpId) -> Running {
-        Running { outer: origin::replace_running(self.__origin(op)), not_send: PhantomData }
+        Running { outer: origin::replace_running(self.origin(op)), not_send: PhantomData }
     }
 
-    /// For kernscope's own crates: what an operation of `op` carries.
-    #[doc(hidden)]
-    pub fn __origin(&self, op: OpId) -> Option<OriginId> {
+    pub(super) fn origin(&self, op: OpId) -> Option<OriginId> {
         let op = self.0.ops.get(op.0)?;
         *op.origin.get_or_init(|| {
             let mut parts: Vec<_> = op.places.iter().map(Place::part).collect();

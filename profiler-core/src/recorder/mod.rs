@@ -9,13 +9,15 @@ mod lanes;
 mod launches;
 mod output;
 mod schedule;
+mod wait;
+mod worker;
 
 use std::io;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Release};
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::thread::Thread;
+use std::time::Duration;
 
 use kernscope_trace::{Backend, Record};
 
@@ -24,10 +26,12 @@ pub use self::gate::Gate;
 use self::output::Outbox;
 pub use self::output::{Output, Stream};
 pub use self::schedule::Schedule;
+use self::wait::Wait;
+use self::worker::Worker;
 use crate::backend::queue;
 use crate::backend::registry::Listener;
 use crate::buffer::pool;
-use crate::thread::lane;
+pub use crate::thread::lane::mute_this_thread;
 use crate::{clock, os, step};
 
 /// How often everything is drained and written, and the back ends are flushed. With the time that
@@ -93,11 +97,6 @@ pub struct Summary {
     pub error: Option<io::Error>,
 }
 
-/// Keeps the calling thread, one of kernscope's own, out of every recording.
-pub fn mute_this_thread() {
-    lane::mute_this_thread();
-}
-
 /// The right to read the queues.
 struct Claim(());
 
@@ -110,47 +109,6 @@ impl Drop for Claim {
             pool::set_reader(None);
         }
         CLAIMED.store(false, Release);
-    }
-}
-
-/// A thread of ours that works until it is stopped or dropped.
-struct Worker<T> {
-    stopping: Arc<AtomicBool>,
-    thread: Option<JoinHandle<T>>,
-}
-
-impl<T: Send + 'static> Worker<T> {
-    /// Calls `work` on `state` each [`TICK`], and whenever the thread is unparked.
-    fn spawn(name: &str, mut state: T, work: fn(&mut T)) -> io::Result<Self> {
-        let stopping = Arc::new(AtomicBool::new(false));
-        let stop = stopping.clone();
-        let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            lane::mute_this_thread();
-            loop {
-                thread::park_timeout(TICK);
-                if stop.load(Acquire) {
-                    return state;
-                }
-                work(&mut state);
-            }
-        })?;
-        Ok(Self { stopping, thread: Some(thread) })
-    }
-}
-
-impl<T> Worker<T> {
-    /// Returns the state, unless the thread panicked.
-    fn stop(&mut self) -> Option<T> {
-        let thread = self.thread.take()?;
-        self.stopping.store(true, Release);
-        thread.thread().unpark();
-        thread.join().ok()
-    }
-}
-
-impl<T> Drop for Worker<T> {
-    fn drop(&mut self) {
-        self.stop();
     }
 }
 
@@ -203,7 +161,7 @@ impl Recorder {
         let outbox = Outbox::spawn(output, budget / 4)?;
         let drain = Drain::new(gate.clone(), outbox, options.checkpoints, asked);
         let drain = Worker::spawn("kernscope-drain", drain, Drain::tick)?;
-        pool::set_reader(drain.thread.as_ref().map(|thread| thread.thread().clone()));
+        pool::set_reader(drain.thread().cloned());
         let flusher =
             Worker::spawn("kernscope-flush", listener.clone(), |listener| listener.flush())?;
         let schedule = match options.begin {
@@ -241,20 +199,20 @@ impl Recorder {
         running.listener.flush();
         let (done, wait) = mpsc::channel();
         _ = running.flushes.send(done);
-        running.drain.thread.iter().for_each(|thread| thread.thread().unpark());
+        running.drain.thread().into_iter().for_each(Thread::unpark);
         wait.recv_timeout(timeout).is_ok()
     }
 
     /// Ends the recording, and gives its launches up to `patience` to finish by themselves. It
     /// never synchronises a device.
     pub fn stop_unsynchronized(mut self, patience: Duration) -> Summary {
-        self.finish(Some((await_operations, patience)))
+        self.finish(Some((wait::for_operations, patience)))
     }
 
     /// Ends the recording, waits up to `device_timeout` for what was launched, and finishes the
     /// output. With `None` it never synchronises a device.
     pub fn stop(mut self, device_timeout: Option<Duration>) -> Summary {
-        self.finish(device_timeout.map(|timeout| (wait_for_devices as Wait, timeout)))
+        self.finish(device_timeout.map(|timeout| (wait::for_devices as Wait, timeout)))
     }
 
     fn finish(&mut self, wait: Option<(Wait, Duration)>) -> Summary {
@@ -281,55 +239,6 @@ impl Recorder {
         drop(listener);
         Summary { backends, ..drain.finish(stall_timeout) }
     }
-}
-
-/// A way to wait for what was launched, until a deadline.
-type Wait = fn(&Listener, &mut Drain, Instant);
-
-fn wait_for_devices(listener: &Listener, drain: &mut Drain, deadline: Instant) {
-    let in_time = thread::scope(|scope| {
-        // What a long wait delivers must keep flowing to the file.
-        let draining = thread::current();
-        let wait = move || {
-            let in_time = listener.wait(deadline, |_| true);
-            draining.unpark();
-            in_time
-        };
-        let Ok(waiting) =
-            thread::Builder::new().name("kernscope-wait".into()).spawn_scoped(scope, wait)
-        else {
-            return listener.wait(deadline, |_| true);
-        };
-        while !waiting.is_finished() {
-            thread::park_timeout(Duration::from_millis(1));
-            drain.tick();
-        }
-        waiting.join().unwrap_or(false)
-    });
-    await_operations(listener, drain, deadline);
-    if !in_time {
-        note_busy_device();
-    }
-}
-
-fn await_operations(listener: &Listener, drain: &mut Drain, deadline: Instant) {
-    loop {
-        listener.flush();
-        drain.tick();
-        if !drain.expects_more() || Instant::now() >= deadline {
-            break;
-        }
-        thread::sleep(Duration::from_millis(1));
-    }
-    if drain.expects_more() {
-        note_busy_device();
-    }
-}
-
-fn note_busy_device() {
-    let note =
-        "The device was still busy when the time to stop ran out, so its last work is missing.";
-    queue::push(Record::Note(note.into()));
 }
 
 impl Drop for Recorder {

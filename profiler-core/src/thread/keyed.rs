@@ -11,15 +11,13 @@ use kernscope_trace::{ScopeId, SiteId};
 
 use super::emit;
 use super::frame::{self, Frame};
-use super::lane::{self, Lane};
+use super::lane::{self, FRAMES, Lane};
 use super::stack::{self, Opening, Ticket};
 use crate::buffer::word;
 use crate::measure;
 use crate::mode::Mode;
 use crate::table::scope::MAX_DEPTH;
 use crate::value::Number;
-
-const FRAMES: usize = MAX_DEPTH as usize + 1;
 
 struct Keys {
     /// The key of each [`frame::KEYED`] frame.
