@@ -1,10 +1,12 @@
 //! Recording as the environment asks.
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::{env, fmt};
 
-use crate::Session;
+use kernscope_core::process;
+
+use crate::{Session, StartError};
 
 /// Keeps what [`init`] started running. Dropping it finishes the trace.
 #[derive(Debug)]
@@ -68,7 +70,18 @@ fn record_to(pattern: std::ffi::OsString) -> Option<Session> {
             )),
         }
     }
-    builder.start(kernscope_core::process::expand_path(&PathBuf::from(pattern))).map_err(warn).ok()
+    let pattern = PathBuf::from(pattern);
+    let started = match builder.clone().start(process::expand_path(&pattern)) {
+        // Every child, and every rank of a launcher, inherits the variable.
+        Err(StartError::Create { path, source }) if source.kind() == ErrorKind::ResourceBusy => {
+            let own = process::expand_path(&process::with_pid(&pattern));
+            let (taken, free) = (path.display(), own.display());
+            warn(format_args!("another process is recording to {taken}, so this one uses {free}."));
+            builder.start(own)
+        }
+        started => started,
+    };
+    started.map_err(warn).ok()
 }
 
 /// Unlike `eprintln!`, this doesn't panic when standard error is closed.

@@ -1,6 +1,5 @@
 //! Recording to a file.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{error, fmt, io};
@@ -8,6 +7,7 @@ use std::{error, fmt, io};
 use kernscope_core::recorder::{self, Begin, Options, Recorder, Schedule};
 
 use crate::Recording;
+use crate::session_file::SessionFile;
 
 /// A recording in progress, of every thread and every device of the process.
 ///
@@ -103,10 +103,7 @@ impl SessionBuilder {
     pub fn start(self, path: impl AsRef<Path>) -> Result<Session, StartError> {
         let path = path.as_ref().to_owned();
         crate::register_built_in_backends();
-        let create = || {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            File::create(&path).map(recorder::Stream)
-        };
+        let create = || SessionFile::create(&path).map(recorder::Stream);
         match Recorder::start(self.options, create) {
             Ok(recorder) => {
                 Ok(Session { path, device_timeout: self.device_timeout, recorder: Some(recorder) })
@@ -126,7 +123,8 @@ pub enum StartError {
     Busy,
     /// This process was forked from one that had used kernscope.
     Forked,
-    /// The file could not be made.
+    /// The file could not be made, or another process is recording into it, which is
+    /// [`ResourceBusy`](io::ErrorKind::ResourceBusy).
     #[non_exhaustive]
     Create {
         /// The file.

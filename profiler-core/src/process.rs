@@ -51,3 +51,8 @@ pub fn expand_path(pattern: &Path) -> PathBuf {
         .map(|part| part.to_str().map_or_else(|| part.to_owned(), |part| expand(part).into()))
         .collect()
 }
+
+/// The pattern for a process that finds its file in use: `run.{pid}.kscope` for `run.kscope`.
+pub fn with_pid(pattern: &Path) -> PathBuf {
+    pattern.with_extension("{pid}").with_added_extension(pattern.extension().unwrap_or_default())
+}

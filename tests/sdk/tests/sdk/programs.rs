@@ -1,8 +1,9 @@
 //! Whole programs: the contract's, and one that calls `init`.
 
+use std::fs::{self, File};
 use std::process::Command;
 
-use kernscope::range;
+use kernscope::{Session, range};
 use kernscope_test_support::{child, run};
 
 use crate::common::*;
@@ -41,4 +42,42 @@ fn init_does_what_the_environment_asks_and_never_fails_the_program() {
     assert!(
         String::from_utf8_lossy(&output.stderr).starts_with("kernscope: can't record to rank5/")
     );
+}
+
+#[test]
+#[cfg(unix)]
+fn a_process_never_records_into_a_file_that_another_is_writing() {
+    let Some(mut program) = child() else {
+        let refused = Session::start("run.kscope").unwrap_err().to_string();
+        assert!(refused.contains("another session is writing it"), "{refused}");
+        let _profiler = kernscope::init();
+        drop(range!("child"));
+        return println!("pid {}", std::process::id());
+    };
+    let trace = Trace::new();
+    let folder = trace.path.parent().unwrap();
+    let first = File::create(&trace.path).unwrap();
+    first.lock().unwrap();
+    fs::write(&trace.path, "precious").unwrap();
+
+    let output = run(program.current_dir(folder).env("KERNSCOPE_OUT", "run.kscope"));
+    let pid = output.lines().find_map(|line| line.strip_prefix("pid ")).unwrap();
+    let own = report(&folder.join(format!("run.{pid}.kscope")));
+    assert_eq!(column(&own, "calls"), table([("child", 1)]));
+    assert_eq!(fs::read(&trace.path).unwrap(), b"precious");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_session_holds_its_file_until_it_stops_and_leaves_nothing_of_the_last() {
+    isolated(|| {
+        let trace = Trace::new();
+        fs::write(&trace.path, vec![b'x'; 1 << 20]).unwrap();
+        let session = Session::start(&trace.path).unwrap();
+        let other = File::open(&trace.path).unwrap();
+        assert!(other.try_lock().is_err());
+        session.stop().unwrap();
+        other.try_lock().unwrap();
+        assert_eq!(trace.report()["lost"], serde_json::json!({}));
+    });
 }
