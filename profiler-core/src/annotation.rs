@@ -62,9 +62,7 @@ impl Annotation {
     /// Opens a range.
     #[inline(always)]
     pub fn range(self) -> Range {
-        // A thread with no lane may be about to find an NVTX tool, which wants the payload.
-        let observed = || !Mode::get().is_idle() || !lane::is_taken();
-        Range::new(if self.payload.is_some() && observed() {
+        Range::new(if self.payload.is_some() && stack::observed() {
             Guarded::new(stack::open(stack::current(), self.site, None, self.payload))
         } else {
             Guarded::open(self.site)
@@ -96,8 +94,8 @@ impl Annotation {
                 && let Some(scope) = stack::child_or_count(parent, self.site)
                 && emit::event(lane, mode.epoch(), word::MARK, scope.0, [])
             {
-                let payload = self.payload.map(|payload| (name::PAYLOAD, payload.into()));
-                for (key, value) in payload.iter().chain(arguments) {
+                self.payload.into_iter().for_each(|payload| emit::payload(lane, payload));
+                for (key, value) in arguments {
                     emit::argument(lane, name::id(*key), *value);
                 }
             }

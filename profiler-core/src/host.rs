@@ -44,7 +44,8 @@ enum Work {
 /// Runs closures in order on a thread of its own, as a device's stream runs kernels.
 ///
 /// Each is timed as a kernel of the device `host`, under the scope that launched it. Dropping the
-/// stream waits for what it has left.
+/// stream waits for what it has left. A forked child has no such thread, and must make a stream of
+/// its own.
 pub struct Stream {
     name: Name,
     /// `None` only while the stream is dropped.

@@ -8,7 +8,6 @@ use kernscope_trace::{ScopeId, SpanKind};
 use crate::annotation::Annotation;
 use crate::buffer::word;
 use crate::mode::Mode;
-use crate::table::name;
 use crate::thread::{emit, lane, stack};
 use crate::{ENABLED, Scope, nvtx};
 
@@ -51,7 +50,7 @@ impl MovableRange {
                     range.recorded = Some((mode.epoch(), id));
                     if let Some(payload) = annotation.payload.filter(|_| kind == SpanKind::Movable)
                     {
-                        emit::argument(lane, name::id(name::PAYLOAD), payload.into());
+                        emit::payload(lane, payload);
                     }
                 }
             }

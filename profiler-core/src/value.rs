@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use kernscope_trace::{SiteId, Value};
+use kernscope_trace::SiteId;
 
 use crate::table::name::{self, Name};
 use crate::table::site::{self, Variation};
@@ -14,16 +14,6 @@ pub enum Number {
     Uint(u64),
     Int(i64),
     Float(f64),
-}
-
-impl From<Number> for Value<'_> {
-    fn from(number: Number) -> Self {
-        match number {
-            Number::Uint(value) => Self::Uint(value),
-            Number::Int(value) => Self::Int(value),
-            Number::Float(value) => Self::Float(value),
-        }
-    }
 }
 
 /// What `payload =` takes.

@@ -43,8 +43,12 @@ pub struct CallSite {
     metadata: &'static Metadata<'static>,
     /// Its site, where no field changes it.
     pub plain: SiteId,
-    /// The role of each field, in order. Empty if none has one.
+    /// The role of each field, in order.
     pub roles: Box<[Option<Role>]>,
+    /// Whether any field is a step or a payload.
+    pub has_numbers: bool,
+    /// Whether any field has another role.
+    pub has_fields: bool,
     styles: Box<[OnceLock<Style>]>,
     next: Link,
 }
@@ -59,15 +63,14 @@ impl CallSite {
     #[cold]
     fn new(metadata: &'static Metadata<'static>, choices: &Choices) -> Self {
         let role = |field: tracing_core::Field| choices.role(field.name(), metadata.is_event());
-        let mut roles: Vec<_> = metadata.fields().iter().map(role).collect();
-        if roles.iter().all(Option::is_none) {
-            roles.clear();
-        }
+        let roles: Box<[_]> = metadata.fields().iter().map(role).collect();
         let is_styled = roles.iter().any(|role| matches!(role, Some(Role::Color | Role::Category)));
         Self {
             metadata,
             plain: site::intern(describe(metadata)),
-            roles: roles.into(),
+            has_numbers: roles.iter().flatten().any(|role| role.is_number()),
+            has_fields: roles.iter().flatten().any(|role| !role.is_number()),
+            roles,
             styles: (0..if is_styled { STYLES } else { 0 }).map(|_| OnceLock::new()).collect(),
             next: Link::new(),
         }

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use kernscope_core::table::name;
 use kernscope_core::trace::{SiteId, Value};
-use kernscope_core::{Index, Name, Number, color};
+use kernscope_core::{Index, Name, color};
 use tracing_core::field::{Field, Visit};
 
 use crate::call_site::CallSite;
@@ -21,6 +21,13 @@ pub enum Role {
     Category,
     Payload,
     Argument(Name),
+}
+
+impl Role {
+    /// Whether [`Numbers`](crate::numbers::Numbers) keeps it, and not [`Fields`].
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Step | Self::Payload)
+    }
 }
 
 /// The user's choice of fields.
@@ -62,18 +69,19 @@ struct Kept {
     text: String,
 }
 
-/// The values of the fields that have a role, in the call site's order.
+/// The values of the fields that name a scope or are arguments, in the call site's order.
 #[derive(Default)]
-pub struct Fields(Vec<Kept>);
+pub struct Fields(Box<[Kept]>);
 
 impl Fields {
     /// Forgets every value, and gets ready for those of `call_site`.
     pub fn reset(&mut self, call_site: &CallSite) {
         if self.0.len() < call_site.roles.len() {
-            self.0.resize_with(call_site.roles.len(), Kept::default);
+            self.0 = call_site.roles.iter().map(|_| Kept::default()).collect();
         }
         for (at, kept) in self.0.iter_mut().enumerate() {
-            (kept.role, kept.value) = (call_site.roles.get(at).copied().flatten(), None);
+            let role = call_site.roles.get(at).copied().flatten();
+            (kept.role, kept.value) = (role.filter(|role| !role.is_number()), None);
         }
     }
 
@@ -82,7 +90,9 @@ impl Fields {
         let color = self.of(Role::Color).next().and_then(|value| match value {
             Value::Text(text) => color::parse(text),
             // As NVIDIA's layer takes it, with an alpha that we have no use for.
-            number => Some(u32::try_from(unsigned(number)?).ok()? & 0xFF_FFFF),
+            Value::Uint(argb) => Some(u32::try_from(argb).ok()? & 0xFF_FFFF),
+            Value::Int(argb) => Some(u32::try_from(argb).ok()? & 0xFF_FFFF),
+            Value::Float(_) | Value::Bool(_) => None,
         });
         let category = match self.of(Role::Category).next() {
             Some(Value::Text(text)) => text,
@@ -93,20 +103,6 @@ impl Fields {
             Value::Uint(index) => index.index_of(site),
             Value::Text(index) => index.index_of(site),
             Value::Float(_) | Value::Bool(_) => site,
-        })
-    }
-
-    pub fn step(&self) -> Option<u64> {
-        unsigned(self.of(Role::Step).next()?)
-    }
-
-    pub fn payload(&self) -> Option<Number> {
-        Some(match self.of(Role::Payload).next()? {
-            Value::Int(value) => Number::Int(value),
-            Value::Uint(value) => Number::Uint(value),
-            Value::Float(value) => Number::Float(value),
-            Value::Bool(value) => Number::Int(value.into()),
-            Value::Text(_) => return None,
         })
     }
 
@@ -141,16 +137,6 @@ impl Fields {
             }
             _ => kept.value = Some(value),
         }
-    }
-}
-
-fn unsigned(value: Value<'_>) -> Option<u64> {
-    match value {
-        Value::Uint(number) => Some(number),
-        Value::Int(number) => number.try_into().ok(),
-        // A field written `step = %i` arrives as text.
-        Value::Text(text) => text.parse().ok(),
-        Value::Float(_) | Value::Bool(_) => None,
     }
 }
 

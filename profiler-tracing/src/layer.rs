@@ -5,7 +5,7 @@ use std::fmt;
 use kernscope_core::table::scope;
 use kernscope_core::thread::keyed::{self, Place};
 use kernscope_core::trace::ScopeId;
-use kernscope_core::{Annotation, ENABLED, thread};
+use kernscope_core::{Annotation, ENABLED, step, thread};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
@@ -13,6 +13,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::call_site::CallSites;
 use crate::fields::{Choices, Fields};
+use crate::numbers::Numbers;
 use crate::spans::{Slot, Spans};
 
 /// A `tracing_subscriber` layer that makes a scope of every span.
@@ -121,7 +122,10 @@ where
             self.inside(parent, &context)
         };
         self.spans.insert(id, &context, |slot| {
-            slot.begin(made_in, !call_site.roles.is_empty());
+            slot.begin(made_in, call_site.has_fields);
+            if call_site.has_numbers {
+                attributes.record(&mut slot.numbers.visitor(&call_site.roles));
+            }
             slot.set_site(slot.fields().map_or(call_site.plain, |mut fields| {
                 fields.reset(call_site);
                 attributes.record(&mut *fields);
@@ -134,12 +138,17 @@ where
         if !ENABLED {
             return;
         }
+        let Some(metadata) = context.metadata(id) else { return };
+        let call_site = self.call_sites.get(metadata, &self.choices);
         self.spans.with(id, &context, |slot| {
-            if let Some(mut fields) = slot.fields()
-                && let Some(metadata) = context.metadata(id)
-            {
+            let step = slot.numbers.step();
+            values.record(&mut slot.numbers.visitor(&call_site.roles));
+            if let Some(number) = step.filter(|_| slot.numbers.step() != step) {
+                step::closed(number);
+            }
+            if let Some(mut fields) = slot.fields() {
                 values.record(&mut *fields);
-                slot.set_site(fields.site(self.call_sites.get(metadata, &self.choices)));
+                slot.set_site(fields.site(call_site));
             }
         });
     }
@@ -150,22 +159,16 @@ where
         }
         let key = id.into_u64();
         let entered = self.spans.with(id, &context, |slot| {
-            let Some(fields) = slot.fields() else {
-                let (parent, site) = (self.parent_of(slot), slot.site());
-                if !keyed::try_open(key, parent, site) {
-                    keyed::open(key, parent, site, None, None);
+            let (parent, site) = (self.parent_of(slot), slot.site());
+            let (step, payload) = (slot.numbers.step(), slot.numbers.payload());
+            let has_arguments = self.choices.arguments && thread::recording();
+            if step.is_some() || has_arguments || !keyed::try_open(key, parent, site, payload) {
+                let ticket = keyed::open(key, parent, site, step, payload);
+                if let Some(fields) = has_arguments.then(|| slot.fields()).flatten() {
+                    fields
+                        .arguments()
+                        .for_each(|(key, value)| thread::argument(ticket, key, value));
                 }
-                return;
-            };
-            let ticket = keyed::open(
-                key,
-                self.parent_of(slot),
-                slot.site(),
-                fields.step(),
-                fields.payload(),
-            );
-            if self.choices.arguments && thread::recording() {
-                fields.arguments().for_each(|(name, value)| thread::argument(ticket, name, value));
             }
         });
         // A layer that was loaded into a running program meets spans whose making it missed.
@@ -183,27 +186,32 @@ where
         }
     }
 
-    fn on_close(&self, id: Id, _: Context<'_, S>) {
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
         if ENABLED {
+            if let Some(Some(number)) = self.spans.with(&id, &context, |slot| slot.numbers.step()) {
+                step::closed(number);
+            }
             self.spans.remove(&id);
         }
     }
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        if !(ENABLED && self.marks) {
+        if !(ENABLED && self.marks && thread::observed()) {
             return;
         }
         let call_site = self.call_sites.get(event.metadata(), &self.choices);
         let mut fields = Fields::default();
         fields.reset(call_site);
         event.record(&mut fields);
+        let numbers = Numbers::default();
+        event.record(&mut numbers.visitor(&call_site.roles));
         let parent = match event.parent() {
             _ if event.is_contextual() => keyed::current(),
             // As in `tracing`'s own layers, a parent that the filter hides is none.
             parent => self.inside(parent.cloned(), &context).scope,
         };
         let mark = Annotation::of(fields.site(call_site));
-        let mark = fields.payload().map_or(mark, |payload| mark.payload(&payload));
+        let mark = numbers.payload().map_or(mark, |payload| mark.payload(&payload));
         mark.mark_under(parent, &fields.arguments().collect::<Vec<_>>());
     }
 }

@@ -3,14 +3,16 @@
 //! This crate is internal to kernscope and may change in any release. Use the `kernscope` crate.
 //!
 //! When a span is made, its call site (`call_site`) says which of its fields matter (`fields`), and
-//! they decide its site. That and the scope that it was made in wait in a slot (`spans`) until the
-//! span is entered, when the layer opens a range on the thread's stack, keyed by the span's ID.
+//! they decide its site. That, its step and payload (`numbers`) and the scope that it was made in wait
+//! in a slot (`spans`) until the span is entered, when the layer opens a range on the thread's stack,
+//! keyed by the span's ID.
 
 #![forbid(unsafe_code)]
 
 mod call_site;
 mod fields;
 mod layer;
+mod numbers;
 mod spans;
 
 pub use layer::TracingLayer;

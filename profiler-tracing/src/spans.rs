@@ -5,8 +5,9 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use kernscope_core::lock;
 use kernscope_core::thread::keyed::Place;
 use kernscope_core::trace::{ScopeId, SiteId};
 use tracing_core::Subscriber;
@@ -15,6 +16,7 @@ use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::fields::Fields;
+use crate::numbers::Numbers;
 
 const SLOTS: usize = 4096;
 
@@ -28,6 +30,7 @@ pub struct Slot {
     scope: AtomicU32,
     measure: AtomicU32,
     has_fields: AtomicBool,
+    pub numbers: Numbers,
     fields: Mutex<Fields>,
 }
 
@@ -37,6 +40,7 @@ impl Slot {
         self.scope.store(made_in.scope.0, Relaxed);
         self.measure.store(made_in.measure, Relaxed);
         self.has_fields.store(has_fields, Relaxed);
+        self.numbers.clear();
     }
 
     #[inline]
@@ -54,11 +58,10 @@ impl Slot {
         self.site.store(site.0, Relaxed);
     }
 
-    /// The span's fields, if any has a role.
+    /// The span's fields, if any names its scope or is an argument.
     #[inline]
     pub fn fields(&self) -> Option<MutexGuard<'_, Fields>> {
-        let lock = || self.fields.lock().unwrap_or_else(PoisonError::into_inner);
-        self.has_fields.load(Relaxed).then(lock)
+        self.has_fields.load(Relaxed).then(|| lock(&self.fields))
     }
 }
 
@@ -117,6 +120,7 @@ impl Spans {
         }))
     }
 
+    /// Frees a closed span's slot. An extension goes with its span.
     #[inline]
     pub fn remove(&self, id: &Id) {
         let home = self.home(id);

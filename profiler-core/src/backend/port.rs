@@ -55,6 +55,7 @@ impl Port {
     /// work to the device, and its time is the launch's. `api` is the name of the launching function.
     ///
     /// Unless `submit` fails, the launch is pending until an [`Operation`] has its `correlation`.
+    /// Launches don't nest: if `submit` reports a call too, this one has no duration or outcome.
     pub fn launch<T, E>(
         self,
         api: Name,

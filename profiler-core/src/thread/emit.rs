@@ -12,6 +12,8 @@ use super::lane::Lane;
 use crate::buffer::loss::Loss;
 use crate::buffer::word::{self, LOW_TICK_BITS, pack};
 use crate::clock;
+use crate::table::name;
+use crate::value::Number;
 
 /// Room that an admitted event leaves for its step number and its payload.
 const SLACK_WORDS: usize = 4;
@@ -95,6 +97,17 @@ pub(crate) fn timed<const N: usize>(lane: &Lane, kind: u64, small: u32, rest: [u
 /// Appends the number of the step that was just admitted.
 pub(crate) fn step(lane: &Lane, number: u64) {
     lane.queue.push([word::STEP, number]);
+}
+
+/// Appends the payload of the event that was just admitted.
+#[inline]
+pub(crate) fn payload(lane: &Lane, number: Number) {
+    let (kind, bits) = match number {
+        Number::Int(value) => (word::ARG_INT, value as u64),
+        Number::Uint(value) => (word::ARG_UINT, value),
+        Number::Float(value) => (word::ARG_FLOAT, value.to_bits()),
+    };
+    lane.queue.push([pack(word::ARG, name::id(name::PAYLOAD).0, kind), bits]);
 }
 
 /// Appends an argument of the event that was just admitted.

@@ -76,7 +76,7 @@ pub fn current() -> ScopeId {
 /// The plain case of [`open`], kept apart because it is the one that hot loops record: `parent` is
 /// the current scope, and has had this child before. In any other it does nothing, and is false.
 #[inline(always)]
-pub fn try_open(key: u64, parent: Place, site: SiteId) -> bool {
+pub fn try_open(key: u64, parent: Place, site: SiteId, payload: Option<Number>) -> bool {
     let (lane, mode) = (lane::peek(), Mode::get());
     let cursor = lane.cursor();
     let is_plain = parent == Place { scope: cursor.scope(), measure: 0 }
@@ -89,6 +89,9 @@ pub fn try_open(key: u64, parent: Place, site: SiteId) -> bool {
     let recorded = mode.recording() && emit::event(lane, mode.epoch(), word::BEGIN_CALL, scope, []);
     lane.push(Frame(scope | frame::KEYED | if recorded { frame::RECORDED } else { 0 }));
     KEYS.with(|keys| keys.at[usize::from(lane.depth())].set(key));
+    if let Some(payload) = payload.filter(|_| recorded) {
+        emit::payload(lane, payload);
+    }
     true
 }
 

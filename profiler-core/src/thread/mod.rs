@@ -7,4 +7,4 @@ pub(crate) mod lane;
 pub(crate) mod stack;
 pub(crate) mod suspended;
 
-pub use stack::{Ticket, argument, close, current, open, recording};
+pub use stack::{Ticket, argument, current, observed, recording};

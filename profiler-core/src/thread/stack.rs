@@ -49,6 +49,13 @@ pub fn recording() -> bool {
     Mode::get().recording()
 }
 
+/// Whether anything may take an event, so that it is worth preparing. A thread with no lane may be
+/// about to find an NVTX tool.
+#[inline(always)]
+pub fn observed() -> bool {
+    !Mode::get().is_idle() || !lane::is_taken()
+}
+
 /// A range that a guard closes.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Guarded {
@@ -130,7 +137,12 @@ fn count(overflow: Overflow) {
 
 /// Opens a range of `site` under `parent`, which need not be the current scope. With a number, the
 /// range is a step.
-pub fn open(parent: ScopeId, site: SiteId, step: Option<u64>, payload: Option<Number>) -> Ticket {
+pub(crate) fn open(
+    parent: ScopeId,
+    site: SiteId,
+    step: Option<u64>,
+    payload: Option<Number>,
+) -> Ticket {
     let Some(scope) = child_or_count(parent, site).filter(|_| crate::ENABLED) else {
         return Ticket::NONE;
     };
@@ -150,7 +162,7 @@ fn push_on(lane: &Lane, opening: Opening) -> Ticket {
         return Ticket::NONE;
     };
     let is_step = flags & frame::STEP != 0;
-    if is_step {
+    if is_step && !resume {
         // This may start a recording, so it comes before the mode is read.
         step::began(value);
     }
@@ -168,7 +180,7 @@ fn push_on(lane: &Lane, opening: Opening) -> Ticket {
     lane.set_frame(depth, Frame(scope.0 | flags));
     lane.set_value(depth, value);
     if let Some(payload) = payload.filter(|_| flags & frame::RECORDED != 0) {
-        emit::argument(lane, name::id(name::PAYLOAD), payload.into());
+        emit::payload(lane, payload);
     }
     lane.set_depth(depth);
     Ticket { scope, below: depth - 1 }
@@ -189,7 +201,7 @@ pub fn argument(ticket: Ticket, key: Name, value: Value<'_>) {
 
 /// Closes a range. One that has others open inside it stays open until they close.
 #[inline(never)]
-pub fn close(ticket: Ticket) {
+pub(crate) fn close(ticket: Ticket) {
     let Some(lane) = lane::existing() else { return };
     let (depth, mode) = (lane.depth(), Mode::get());
     // The plain case comes first, because it is the one that hot loops record.
@@ -230,18 +242,27 @@ pub(super) fn close_at(lane: &Lane, at: u8) {
     lane::release_if_exiting();
 }
 
+/// Closes the innermost range.
 pub(super) fn pop(lane: &Lane) {
+    let (top, value) = (lane.top(), lane.value(lane.depth()));
+    leave(lane);
+    match (top.has(frame::STEP), top.has(frame::KEYED)) {
+        (true, false) => step::ended(value),
+        (true, true) => step::paused(value),
+        (false, _) => {}
+    }
+}
+
+/// Takes the innermost range off the thread. If it is a step, the step goes on.
+pub(super) fn leave(lane: &Lane) {
     let (depth, mode) = (lane.depth(), Mode::get());
     // Attaching marks the open frames as recorded, so it comes first.
     if mode.recording() && emit::attached(lane, mode.epoch()) && lane.top().has(frame::RECORDED) {
         emit::timed(lane, word::END, 0, []);
     }
-    let (top, value) = (lane.top(), lane.value(depth));
+    let top = lane.top();
     lane.set_depth(depth.saturating_sub(1));
     if mode.nvtx() {
         nvtx::switch(top.scope(), lane.top().scope(), None);
-    }
-    if top.has(frame::STEP) {
-        step::ended(value);
     }
 }

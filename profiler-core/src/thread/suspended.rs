@@ -54,8 +54,10 @@ impl Drop for Leave<'_> {
             let is_waiting = frame.has(frame::KEYED) && !self.suspended.0.is_empty();
             if !frame.has(frame::DROPPED) || (is_waiting && at > self.depth) {
                 self.suspended.0.push(Held { frame, value: lane.value(at), key: keyed::key(at) });
+                stack::leave(lane);
+            } else {
+                stack::pop(lane);
             }
-            stack::pop(lane);
         }
         stack::close(self.ticket);
     }

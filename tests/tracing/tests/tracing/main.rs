@@ -8,5 +8,6 @@ mod futures;
 mod nesting;
 mod nsight;
 mod pools;
+mod steps;
 mod support;
 mod tasks;
