@@ -6,8 +6,9 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-const ROUNDS: usize = 3;
-const TARGET: f64 = 1.5;
+use kernscope_bench_support::verdict;
+
+const ROUNDS: usize = 5;
 
 fn cargo(project: &Path, arguments: &[&str]) {
     let mut cargo = Command::new(env!("CARGO"));
@@ -45,9 +46,6 @@ fn main() {
     let rounds = (0..ROUNDS).map(|_| (clean_build_seconds(&ours), clean_build_seconds(&theirs)));
     let (ours, theirs) =
         rounds.reduce(|a, b| (a.0.min(b.0), a.1.min(b.1))).expect("there are rounds");
-    let verdict = if ours / theirs <= TARGET { "met" } else { "MISSED" };
-    println!(
-        "kernscope {ours:.1} s, tracing {theirs:.1} s: {:.2}, target {TARGET} {verdict}",
-        ours / theirs
-    );
+    println!("kernscope {ours:.1} s, tracing {theirs:.1} s");
+    verdict("clean build / tracing's", ours / theirs, 1.5);
 }

@@ -4,15 +4,14 @@
 
 use std::convert::Infallible;
 use std::error::Error;
-use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use kernscope::backend::{self, Backend, Operation, now_ns};
 use kernscope::{Name, Session, range, step};
+use kernscope_bench_support::{Usage, usage, verdict};
 use kernscope_test_support::{Value, build};
-use wait4::Wait4;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -55,39 +54,21 @@ fn record(path: &str, ranges: u64, kernels: u64) -> Result<()> {
     Ok(())
 }
 
-#[derive(Clone, Copy)]
-struct Usage {
-    cpu_s: f64,
-    peak_bytes: f64,
-}
-
-fn usage(command: &mut Command) -> Result<Usage> {
-    let used = command.spawn()?.wait4()?;
-    if !used.status.success() {
-        return Err(format!("{command:?}: {}", used.status).into());
-    }
-    let cpu_s = (used.rusage.utime + used.rusage.stime).as_secs_f64();
-    Ok(Usage { cpu_s, peak_bytes: used.rusage.maxrss as f64 })
-}
-
 /// The usage of recording, and of reporting.
 fn compare(cli: &Path, ranges: u64, kernels: u64) -> Result<(Usage, Usage)> {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let (trace, json) = (folder.path().join("big.kscope"), folder.path().join("report.json"));
+    let trace = folder.path().join("big.kscope");
     let sizes = [ranges, kernels].map(|size| size.to_string());
     let recording =
-        usage(Command::new(std::env::current_exe()?).arg("record").arg(&trace).args(sizes))?;
+        usage(Command::new(std::env::current_exe()?).arg("record").arg(&trace).args(sizes));
 
-    let mut runs = Vec::new();
-    for _ in 0..RUNS {
-        let mut report = Command::new(cli);
-        report.args(["report", "--format", "json"]).arg(&trace).stdout(File::create(&json)?);
-        runs.push(usage(&mut report)?);
-    }
-    runs.sort_by(|a, b| a.cpu_s.total_cmp(&b.cpu_s));
-    let reporting = runs[RUNS / 2];
+    let mut report = Command::new(cli);
+    report.args(["report", "--format", "json"]).arg(&trace);
+    let mut runs: Vec<_> = (0..RUNS).map(|_| usage(&mut report)).collect();
+    runs.sort_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds));
+    let reporting = runs.swap_remove(RUNS / 2);
 
-    let report: Value = serde_json::from_slice(&std::fs::read(&json)?)?;
+    let report: Value = serde_json::from_str(&reporting.output)?;
     let scopes = report["scopes"].as_array().into_iter().flatten();
     let calls: u64 = scopes.filter_map(|scope| scope["calls"].as_u64()).sum();
     assert_eq!(calls, ranges + kernels / KERNELS_A_STEP, "every range and step is reported");
@@ -95,8 +76,8 @@ fn compare(cli: &Path, ranges: u64, kernels: u64) -> Result<(Usage, Usage)> {
     println!(
         "{ranges:>11} {kernels:>10} {:>8.0} {:>9.2} {:>9.2} {:>10.1}",
         trace.metadata()?.len() as f64 / 1e6,
-        recording.cpu_s,
-        reporting.cpu_s,
+        recording.cpu_seconds,
+        reporting.cpu_seconds,
         reporting.peak_bytes / 1e6,
     );
     Ok((recording, reporting))
@@ -116,13 +97,12 @@ fn main() -> Result<()> {
 
     println!();
     for (what, figure, target) in [
-        ("report's CPU time over recording's", large.cpu_s / recording.cpu_s, 2.0),
-        ("CPU time, for ten times the input", large.cpu_s / small.cpu_s, 12.0),
+        ("report's CPU time over recording's", large.cpu_seconds / recording.cpu_seconds, 2.0),
+        ("CPU time, for ten times the input", large.cpu_seconds / small.cpu_seconds, 12.0),
         ("peak bytes a device operation", large.peak_bytes / 1e7, 64.0),
         ("peak memory, for ten times the ranges", more_ranges.peak_bytes / small.peak_bytes, 1.05),
     ] {
-        let verdict = if figure <= target { "met" } else { "MISSED" };
-        println!("{what:<40} {figure:>6.2}  at most {target:<5} {verdict}");
+        verdict(what, figure, target);
     }
     Ok(())
 }

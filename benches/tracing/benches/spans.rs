@@ -8,6 +8,7 @@ use std::path::Path;
 
 use cpu_time::ThreadTime;
 use kernscope::Session;
+use kernscope_bench_support::{turns, verdict};
 use shapes::{SHAPES, SPANS_A_ROOT};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{Layer, Registry, registry};
@@ -54,19 +55,15 @@ fn main() {
     let path = folder.path().join("trace");
     for (title, shape) in SHAPES {
         let mut least = [f64::INFINITY; CASES.len()];
-        for turn in 0..ROUNDS * CASES.len() {
-            let at = (turn + turn / CASES.len()) % CASES.len();
+        for at in turns(CASES.len(), ROUNDS) {
             least[at] = least[at].min(CASES[at].1(shape, &path));
         }
         println!("A span that is {title}");
         for ((name, _), ns) in CASES.iter().zip(least) {
-            println!("  {name:<28}{ns:>8.1} ns");
+            println!("  {name:<42} {ns:>8.1} ns");
         }
         let [empty, _, recording, chrome] = least;
-        for (peer, ns, target) in [("empty layer", empty, 1.5), ("tracing-chrome", chrome, 0.35)] {
-            let ratio = recording / ns;
-            let verdict = if ratio <= target { "met" } else { "MISSED" };
-            println!("  recording / {peer:<16}{ratio:>8.2}    target {target:<5} {verdict}");
-        }
+        verdict("  recording / empty layer", recording / empty, 1.5);
+        verdict("  recording / tracing-chrome", recording / chrome, 0.35);
     }
 }

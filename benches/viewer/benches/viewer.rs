@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use kernscope_bench_support::median;
 use kernscope_test_support::{build, run};
 use kernscope_viewer_tests::{Training, Viewer};
 
@@ -50,7 +51,7 @@ fn compare(program: &Path, trace: &Path) {
         });
         (report, first_picture)
     };
-    let (reports, first_pictures) = (0..ROUNDS).map(round).unzip();
+    let (reports, first_pictures): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
     let report = median(reports);
     let show = |what: &str, time: Duration, target: &str| {
         println!(
@@ -68,7 +69,7 @@ fn compare(program: &Path, trace: &Path) {
         let answer = |window: &String| {
             let ask = || viewer.get(&format!("{window}&query={query}"));
             assert_eq!(ask().status, 200);
-            (median((0..ROUNDS).map(|_| timed(ask).1).collect()), ask().body.len())
+            (median((0..ROUNDS).map(|_| timed(ask).1)), ask().body.len())
         };
         let (times, sizes): (Vec<_>, Vec<_>) = windows.iter().map(answer).unzip();
         let (slowest, largest) = (times.into_iter().max(), sizes.into_iter().max());
@@ -91,9 +92,4 @@ fn compare(program: &Path, trace: &Path) {
 fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     let start = Instant::now();
     (work(), start.elapsed())
-}
-
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
 }

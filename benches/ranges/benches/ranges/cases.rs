@@ -1,12 +1,15 @@
-//! The loops to compare. Each runs empty ranges under a root, and returns the cost of one.
+//! The loops to compare. Each runs empty ranges or launches under a root, and returns the cost of one.
 
 use std::hint::black_box;
 use std::path::Path;
+use std::time::Duration;
 use std::{array, thread};
 
-use kernscope::{Session, range};
+use cpu_time::{ProcessTime, ThreadTime};
+use kernscope::{Session, cuda, range};
+use kernscope_cuda_support::{Gpu, bare_launches};
 
-use crate::system::{process_cpu_ns, thread_cpu_ns, ticks};
+use crate::system::ticks;
 
 const LEAVES: usize = 999;
 const ROOTS: usize = 500;
@@ -22,9 +25,9 @@ pub struct Cost {
 
 /// The calling thread's CPU time for each of the `ranges` that one `root` makes.
 fn per_range(roots: usize, ranges: usize, mut root: impl FnMut()) -> f64 {
-    let start = thread_cpu_ns();
+    let start = ThreadTime::now();
     (0..roots).for_each(|_| root());
-    (thread_cpu_ns() - start) / (roots * ranges) as f64
+    start.elapsed().as_nanos() as f64 / (roots * ranges) as f64
 }
 
 fn alone(root: impl FnMut()) -> Cost {
@@ -35,11 +38,13 @@ fn alone(root: impl FnMut()) -> Cost {
 /// `None` if anything was lost, since a dropped range is cheaper than a recorded one.
 fn recorded(path: &Path, ranges: usize, work: impl FnOnce() -> f64) -> Option<Cost> {
     _ = std::fs::remove_file(path);
-    let start = process_cpu_ns();
-    let session = Session::start(path).expect("the file can be made");
+    let start = ProcessTime::now();
+    // No record will ever come for a bare launch.
+    let builder = Session::builder().device_timeout(Duration::ZERO);
+    let session = builder.start(path).expect("the file can be made");
     let thread = work();
     let lost = session.stop().expect("the file can be written").lost();
-    (lost == 0).then(|| Cost { thread, process: (process_cpu_ns() - start) / ranges as f64 })
+    (lost == 0).then(|| Cost { thread, process: start.elapsed().as_nanos() as f64 / ranges as f64 })
 }
 
 #[inline(never)]
@@ -84,6 +89,20 @@ pub fn two_threads(path: &Path) -> Option<Cost> {
                 / 2.0
         })
     })
+}
+
+/// kernscope's entry and exit callbacks together. The fake CUPTI calls both in a bare loop, so this
+/// has none of the cost of CUDA or of CUPTI.
+pub fn launch(path: &Path) -> Option<Cost> {
+    const LAUNCHES: u32 = 250_000;
+    let stream = Gpu::open(0).stream();
+    cuda::Options::new().apply();
+    let cost = recorded(path, LAUNCHES as usize, || {
+        let _root = range!("root");
+        per_range(1, LAUNCHES as usize, || bare_launches(stream, LAUNCHES))
+    });
+    cuda::Options::new().enabled(false).apply();
+    cost
 }
 
 /// Two clock reads and two stores.

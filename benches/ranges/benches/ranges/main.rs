@@ -1,6 +1,7 @@
-//! What a range costs, beside the floor and the peers: `cargo bench -p kernscope-range-bench`.
+//! What a range and a launch cost, beside the floor and the peers:
+//! `cargo bench -p kernscope-range-bench`.
 //!
-//! The cases take turns, in an order that rotates each round, and each keeps its least CPU time.
+//! The cases take turns. Verdicts are on each one's least CPU time, and its median is shown too.
 
 mod cases;
 mod system;
@@ -8,10 +9,12 @@ mod system;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{array, env, fs, thread};
 
 use cases::Cost;
-use kernscope::Session;
+use kernscope::{Session, cuda};
+use kernscope_bench_support::{median, turns, verdict};
+use kernscope_cuda_support::Fakes;
 
 const ROUNDS: usize = 11;
 const LONG_RUNS: usize = 5;
@@ -19,49 +22,53 @@ const LONG_RANGES: f64 = 20e6;
 
 type Case = fn(&Path) -> Option<Cost>;
 
-const CASES: [(&str, Case); 8] = [
+const CASES: [(&str, Case); 9] = [
     ("kernscope, not recording", cases::idle),
     ("tracing, no subscriber", cases::tracing_idle),
     ("kernscope, recording", cases::recording),
     ("kernscope, 4,096 scopes", cases::many_scopes),
     ("kernscope, two threads", cases::two_threads),
+    ("kernscope, a launch's callbacks", cases::launch),
     ("the floor", cases::floor),
     ("puffin", cases::puffin),
     ("fastrace", cases::fastrace),
 ];
 
 fn main() {
+    // Only the launches need CUPTI.
+    cuda::Options::new().enabled(false).apply();
     if let Some(path) = env::var_os("KERNSCOPE_BENCH_LONG_RUN") {
         return long_run(Path::new(&path));
+    }
+    if env::var_os("FAKE_CUDA").is_none() {
+        let mut again = Command::new(env::current_exe().expect("the benchmark has a path"));
+        return assert!(Fakes::new().apply(&mut again).status().expect("it starts").success());
     }
     let folder = tempfile::tempdir().expect("there is a temporary folder");
     let path = folder.path().join("bench.kscope");
 
-    let mut least = [Cost { thread: f64::INFINITY, process: f64::INFINITY }; CASES.len()];
-    for at in
-        (0..ROUNDS).flat_map(|round| (0..CASES.len()).map(move |at| (at + 3 * round) % CASES.len()))
-    {
-        if let Some(Cost { thread, process }) = CASES[at].1(&path) {
-            least[at] = Cost {
-                thread: least[at].thread.min(thread),
-                process: least[at].process.min(process),
-            };
-        }
+    let mut rounds = CASES.map(|_| Vec::new());
+    for at in turns(CASES.len(), ROUNDS) {
+        rounds[at].extend(CASES[at].1(&path));
     }
-    for ((name, _), cost) in CASES.iter().zip(least) {
-        println!("{name:<44} {:>8.1} ns", cost.thread);
-    }
-    println!("{:<44} {:>8.1} ns\n", "kernscope, recording, whole process", least[2].process);
-
-    let [idle, tracing, recording, many, two, floor, puffin, fastrace] =
-        least.map(|cost| cost.thread);
+    let show = |name: &str, ns: Vec<f64>| {
+        let least = ns.iter().copied().reduce(f64::min).expect("some round lost nothing");
+        println!("{name:<44} {least:>8.1} ns   median {:.1} ns", median(ns));
+        least
+    };
+    let [idle, tracing, recording, many, two, launch, floor, puffin, fastrace] =
+        array::from_fn(|at| show(CASES[at].0, rounds[at].iter().map(|cost| cost.thread).collect()));
+    let whole = rounds[2].iter().map(|cost| cost.process).collect();
+    let whole = show("kernscope, recording, whole process", whole);
+    println!();
     verdict("not recording / tracing", idle / tracing, 1.0);
     verdict("recording / floor", recording / floor, 1.4);
     verdict("recording / puffin", recording / puffin, 0.45);
     verdict("recording / fastrace", recording / fastrace, 0.35);
     verdict("4,096 scopes / recording", many / recording, 1.25);
     verdict("two threads / recording", two / recording, 1.25);
-    verdict("whole process / floor", least[2].process / floor, 2.0);
+    verdict("whole process / floor", whole / floor, 2.0);
+    verdict("a launch's callbacks / floor", launch / floor, 2.0);
 
     let runs: Vec<_> = (0..LONG_RUNS).map(|_| spawn_long_run(&path)).collect();
     let sorted = |column: usize| {
@@ -91,13 +98,6 @@ fn worst_delay_ms(path: &Path) -> f64 {
         start.elapsed().as_secs_f64() * 1e3
     };
     (0..50).rev().map(delay).fold(0.0, f64::max)
-}
-
-fn verdict(name: &str, value: f64, target: f64) {
-    println!(
-        "{name:<44} {value:>8.2}    target {target:<5} {}",
-        if value <= target { "met" } else { "MISSED" }
-    );
 }
 
 /// In a process of its own, so that the peak memory is this run's.

@@ -1,21 +1,6 @@
-//! CPU clocks, the cycle counter and memory, from the system.
+//! The cycle counter and memory, from the system.
 
 #![allow(unsafe_code)]
-
-fn cpu_ns(clock: libc::clockid_t) -> f64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a valid place for the result.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
-}
-
-pub fn thread_cpu_ns() -> f64 {
-    cpu_ns(libc::CLOCK_THREAD_CPUTIME_ID)
-}
-
-pub fn process_cpu_ns() -> f64 {
-    cpu_ns(libc::CLOCK_PROCESS_CPUTIME_ID)
-}
 
 /// The cheapest clock read that there is.
 #[inline(always)]
