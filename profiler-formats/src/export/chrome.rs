@@ -19,7 +19,7 @@ use super::{Result, gaps};
 pub fn write(job: &Job, sources: &[&dyn Source], output: &mut dyn Write) -> Result {
     write!(
         output,
-        r#"{{"schemaVersion":1,"displayTimeUnit":"ns","baseTimeNanoseconds":{},"traceEvents":["#,
+        r#"{{"schemaVersion":1,"exporter":"kernscope","displayTimeUnit":"ns","baseTimeNanoseconds":{},"traceEvents":["#,
         job.start_ns
     )?;
     let mut chrome = Chrome {

@@ -18,6 +18,8 @@ pub(super) struct Found {
     pub traces: Vec<(PathBuf, Format)>,
     /// Files that look meant as traces, and can't be read.
     pub unreadable: Vec<Error>,
+    /// What became of our own exports, where the reader of the report has to know.
+    pub about_exports: Option<String>,
 }
 
 /// Searches `root` and the folders in it, in the order of their names.
@@ -44,6 +46,7 @@ pub(super) fn search(root: &Path) -> Result<Found, Error> {
             .next()
             .unwrap_or_else(|| Problem::NoTraces.at(root)));
     }
+    found.set_exports_aside(root);
     Ok(found)
 }
 
@@ -64,6 +67,7 @@ impl Found {
     /// Takes the files of one folder, sorted.
     fn add_files(&mut self, files: Vec<PathBuf>) {
         let mut traces: Vec<(PathBuf, Format)> = Vec::new();
+        let mut others = Vec::new();
         for path in &files {
             let has_extension = |wanted| path.extension().is_some_and(|found| found == wanted);
             // What `gunzip -k` and `nsys export` leave behind.
@@ -76,12 +80,11 @@ impl Found {
             }
             match Format::of(path) {
                 Ok(format) => traces.push((path.clone(), format)),
-                Err(problem) if is_worth_a_word(path, &problem) => {
-                    self.unreadable.push(problem.at(path))
-                }
-                Err(_) => {}
+                Err(problem) => others.push((path, problem)),
             }
         }
+        others.retain(|(path, problem)| is_worth_a_word(path, problem, &traces));
+        self.unreadable.extend(others.into_iter().map(|(path, problem)| problem.at(path)));
         // JAX and TensorFlow write each run twice: as an XSpace, and as JSON for a viewer.
         #[cfg(all(feature = "kineto", feature = "xspace-import"))]
         if traces.iter().any(|&(_, format)| format == Format::XSpace) {
@@ -91,12 +94,67 @@ impl Found {
         }
         self.traces.extend(traces);
     }
+
+    /// An export that was saved among the recordings would count their work a second time.
+    fn set_exports_aside(&mut self, root: &Path) {
+        let (exports, recordings): (Vec<_>, Vec<_>) =
+            self.traces.drain(..).partition(|(path, format)| format.is_export(path));
+        let mut wholes: Vec<_> =
+            exports.iter().map(|(path, format)| whole(path, *format)).collect();
+        wholes.dedup();
+        let names = listed(&wholes);
+        if recordings.is_empty() {
+            self.about_exports = (wholes.len() > 1).then(|| {
+                format!(
+                    "{} holds several exports, which were read as one job: {names}. Work that is \
+                     in more than one counts each time, so name the one that you mean.",
+                    root.display()
+                )
+            });
+            self.traces = exports;
+        } else {
+            self.about_exports = (!wholes.is_empty()).then(|| {
+                format!(
+                    "Left out what `kernscope export` wrote, so that no work counts twice: \
+                     {names}. To read an export, name it."
+                )
+            });
+            self.traces = recordings;
+        }
+    }
 }
 
-fn is_worth_a_word(path: &Path, problem: &Problem) -> bool {
+/// The export that a file belongs to. An XSpace's is its folder, which has a file for each rank.
+fn whole(path: &Path, format: Format) -> &Path {
+    match format {
+        #[cfg(feature = "xspace-import")]
+        Format::XSpace => path.parent().unwrap_or(path),
+        _ => path,
+    }
+}
+
+fn listed(paths: &[&Path]) -> String {
+    const SHOWN: usize = 3;
+    let shown = paths.iter().take(SHOWN).map(|path| path.display().to_string());
+    let more = (paths.len() > SHOWN).then(|| format!("and {} more", paths.len() - SHOWN));
+    shown.chain(more).collect::<Vec<_>>().join(", ")
+}
+
+/// `traces` are those beside the file. One that ends as they do may be a rank that is missing.
+fn is_worth_a_word(path: &Path, problem: &Problem, traces: &[(PathBuf, Format)]) -> bool {
+    let name = path.to_string_lossy();
+    let is_named = || {
+        let unpacked = name.strip_suffix(".gz").unwrap_or(&name);
+        TRACE_ENDINGS.iter().any(|ending| name.ends_with(ending) || unpacked.ends_with(ending))
+    };
+    let is_like_them = || {
+        let extension = path.extension();
+        extension.is_some() && traces.iter().any(|(trace, _)| trace.extension() == extension)
+    };
     match problem {
         Problem::NsysReport => true,
         Problem::NoEvents | Problem::NotNsight => false,
-        _ => TRACE_ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending)),
+        Problem::Empty | Problem::CutOff | Problem::Io(_) => is_named() || is_like_them(),
+        _ => is_named(),
     }
 }

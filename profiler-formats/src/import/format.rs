@@ -65,4 +65,20 @@ impl Format {
         let archive = ARCHIVES.into_iter().find(|&(at, magic, _)| begins(at, magic));
         Err(archive.map_or(Problem::Unknown, |(.., name)| Problem::Archive(name)))
     }
+
+    /// Whether the file at `path`, which is of this format, is a copy that `kernscope export` made.
+    pub(super) fn is_export(self, path: &Path) -> bool {
+        let meter = Meter::default();
+        match (self, Content::open(path, &meter)) {
+            #[cfg(feature = "kineto")]
+            (Self::Kineto, Ok(mut content)) => {
+                super::kineto::is_export(&mut content).unwrap_or(false)
+            }
+            #[cfg(feature = "xspace-import")]
+            (Self::XSpace, Ok(mut content)) => {
+                content.peek(HEAD_BYTES).is_ok_and(super::xspace::is_export)
+            }
+            _ => false,
+        }
+    }
 }

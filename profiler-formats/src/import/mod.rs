@@ -37,7 +37,7 @@ pub use self::progress::Progress;
 /// Turns files and folders into the inputs of one job, reading no more than their beginnings.
 ///
 /// A file must be a trace. A folder must hold one, at any depth, and its other files are passed
-/// over. A file that is reached twice counts once.
+/// over, as are our own exports where it has recordings. A file that is reached twice counts once.
 pub fn open(paths: &[impl AsRef<Path>]) -> Result<Vec<Input>, Error> {
     let budget = input::Budget::default();
     let mut inputs = Vec::new();
@@ -49,6 +49,7 @@ pub fn open(paths: &[impl AsRef<Path>]) -> Result<Vec<Input>, Error> {
                 found.traces.into_iter().map(|(path, format)| Input::new(path, format, &budget)),
             );
             notes.extend(found.unreadable.iter().map(|error| format!("Left out {error}")));
+            notes.extend(found.about_exports);
         } else {
             inputs.push(Input::open(path, &budget).map_err(|problem| problem.at(path))?);
         }

@@ -12,7 +12,7 @@ use std::path::Path;
 use kernscope_trace::Source;
 use kernscope_trace::join::{Job, Options};
 
-use self::space::Space;
+use self::space::{Role, Space};
 use super::timeline::{self, Canvas, Slice};
 use super::view::View;
 use super::{Error, OutputFile, Result};
@@ -34,7 +34,7 @@ fn encode_within(source: &dyn Source, limit_bytes: usize) -> Result<Vec<u8>> {
     }
     let mut bytes = Vec::new();
     let take = |view: &View<'_>, space: Space| {
-        Ok(space.write(view, view.joined.process.host.clone(), &mut bytes)?)
+        Ok(space.write(view, view.joined.process.host.clone(), Role::Recording, &mut bytes)?)
     };
     timeline::draw(&job, &[source], &mut Spaces { current: None, limit_bytes, take })?;
     Ok(bytes)
@@ -65,7 +65,7 @@ pub fn write(job: &Job, sources: &[&dyn Source], folder: &Path) -> Result<Vec<St
             earlier => format!("rank{rank}-{earlier}"),
         };
         let mut file = OutputFile::create(&run.join(format!("{name}.xplane.pb")))?;
-        space.write(view, name, &mut file)?;
+        space.write(view, name, Role::Export, &mut file)?;
         Ok(file.commit()?)
     };
     timeline::draw(job, sources, &mut Spaces { current: None, limit_bytes: LIMIT_BYTES, take })?;

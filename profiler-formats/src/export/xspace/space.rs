@@ -29,6 +29,15 @@ const HOST_PLANE: i64 = 1 << 32;
 /// With no device, XProf drops a step that has no event in it, so each gets this one.
 const HOST_WORK: &str = "(host)";
 
+/// What a file is to the job that it holds.
+#[derive(PartialEq)]
+pub enum Role {
+    /// All that is kept of it.
+    Recording,
+    /// A copy, which a search of a folder must not add to the original.
+    Export,
+}
+
 pub struct Space {
     host: Plane,
     devices: BTreeMap<DeviceId, Plane>,
@@ -216,6 +225,7 @@ impl Space {
         self,
         view: &View<'_>,
         host_name: String,
+        role: Role,
         output: &mut dyn Write,
     ) -> io::Result<()> {
         // XProf counts in picoseconds, in which a time since the Unix epoch would overflow.
@@ -225,8 +235,11 @@ impl Space {
         {
             environment.own_stat(name, StatValue::Uint64(time_ns.cast_unsigned()));
         }
-        for plane in [self.host].into_iter().chain(self.devices.into_values()).chain([environment])
-        {
+        if role == Role::Export {
+            environment.own_stat("exporter", StatValue::Str("kernscope".into()));
+        }
+        // The small plane comes first, so that a file's beginning tells its role.
+        for plane in [environment, self.host].into_iter().chain(self.devices.into_values()) {
             plane.write(output)?;
         }
         let rest =

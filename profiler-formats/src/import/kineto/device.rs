@@ -105,19 +105,23 @@ fn shape(args: Value<'_>) -> Shape {
 }
 
 /// A copy is described by its name: `Memcpy HtoD (Pageable -> Device)`. `A` is a CUDA array.
+/// Our own exporter keeps whatever name a copy had, and describes it in arguments.
 fn copy(name: &str, args: Value<'_>) -> OpKind {
-    let [bytes, own, from, to] = args.fields(["bytes", "inDevice", "fromDevice", "toDevice"]);
-    let direction = match name.split(' ').nth(1) {
-        Some("HtoD" | "HtoA") => Direction::HostToDevice,
-        Some("DtoH" | "AtoH") => Direction::DeviceToHost,
-        Some("DtoD" | "AtoA" | "AtoD" | "DtoA") => Direction::DeviceToDevice,
-        Some("HtoH") => Direction::HostToHost,
-        Some("PtoP") => Direction::Peer,
+    let keys = ["bytes", "inDevice", "fromDevice", "toDevice", "direction", "host_memory"];
+    let [bytes, own, from, to, direction, memory] = args.fields(keys);
+    let direction = match (name.split(' ').nth(1), direction.raw()) {
+        (Some("HtoD" | "HtoA"), _) | (_, b"host_to_device") => Direction::HostToDevice,
+        (Some("DtoH" | "AtoH"), _) | (_, b"device_to_host") => Direction::DeviceToHost,
+        (Some("DtoD" | "AtoA" | "AtoD" | "DtoA"), _) | (_, b"device_to_device") => {
+            Direction::DeviceToDevice
+        }
+        (Some("HtoH"), _) | (_, b"host_to_host") => Direction::HostToHost,
+        (Some("PtoP"), _) | (_, b"peer") => Direction::Peer,
         _ => Direction::Unknown,
     };
-    let host_memory = if name.contains("Pageable") {
+    let host_memory = if name.contains("Pageable") || memory.raw() == b"pageable" {
         HostMemory::Pageable
-    } else if name.contains("Pinned") {
+    } else if name.contains("Pinned") || memory.raw() == b"pinned" {
         HostMemory::Pinned
     } else {
         HostMemory::Unknown

@@ -12,6 +12,8 @@ use crate::import::model::{GPU, Trace, gpu_properties};
 pub struct Metadata {
     /// Whether the file has a key that only Kineto writes.
     pub is_kineto: bool,
+    /// Whether `kernscope export` wrote the file.
+    pub is_export: bool,
     devices: FxHashMap<u32, Device>,
     thread_names: FxHashMap<(u64, u64), String>,
 }
@@ -23,6 +25,7 @@ impl Metadata {
             matches!(key, b"schemaVersion" | b"deviceProperties" | b"distributedInfo");
         match key {
             b"baseTimeNanoseconds" => trace.epoch_ns = value.int().unwrap_or(0),
+            b"exporter" => self.is_export = value.raw() == b"kernscope",
             b"host_name" => trace.common.host = value.text().into(),
             b"distributedInfo" => {
                 let [rank, world_size] = value.fields(["rank", "world_size"]);
@@ -44,6 +47,10 @@ impl Metadata {
         match event.name.raw() {
             b"thread_name" => {
                 self.thread_names.insert(event.track(), name.text().trim().into());
+            }
+            // These say what the exported trace lacked.
+            b"process_labels" if self.is_export => {
+                trace.quote("kernscope", &event.args.fields(["labels"])[0].text());
             }
             b"process_name" => {
                 let process = trace.processes.entry(event.track().0).or_default();

@@ -29,6 +29,13 @@ pub(super) fn recognize(content: &mut Content<'_>) -> Result<()> {
     Document::new(text::utf8(content)?).find_events().map(drop)
 }
 
+/// Whether `kernscope export` wrote this Chrome trace, which it says before the events.
+pub(super) fn is_export(content: &mut Content<'_>) -> Result<bool> {
+    let mut document = Document::new(text::utf8(content)?);
+    document.find_events()?;
+    Ok(document.importer.metadata.is_export)
+}
+
 /// Whether the Chrome trace at `path` shows, in its first events, that Kineto didn't write it.
 pub(super) fn is_foreign(path: &Path) -> bool {
     const HEAD_BYTES: u64 = 1 << 20;

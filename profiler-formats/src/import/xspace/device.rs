@@ -10,7 +10,7 @@ use crate::import::model::{GPU, gpu_properties};
 impl Importer {
     pub(super) fn gpu(&mut self, plane: &Plane<'_>, ordinal: u32) -> Result<()> {
         let stats = plane.own_stats();
-        let is_ours = super::is_ours(plane);
+        let is_ours = self.is_ours;
         if stats.bytes("device_vendor") == Some(b"AMD") {
             self.trace.sources[GPU.index()] = "roctracer".into();
         }
@@ -34,10 +34,7 @@ impl Importer {
                 let has_origin = !is_ours && kind != OpKind::Envelope;
                 let origin =
                     if has_origin { self.origins.of(&event, &mut self.trace.names)? } else { None };
-                // Our exporter names a copy as XProf expects, and keeps its own name for display.
-                let is_renamed = is_ours && !event.kind.display_name.is_empty();
-                let name = if is_renamed { &event.kind.display_name } else { &event.kind.name };
-                let name = self.trace.names.intern(name)?;
+                let name = self.trace.names.intern(&event.kind.name)?;
                 let correlation = event.stats.int("correlation_id");
                 let time = time(&event);
                 self.trace.push_op(Op { device, stream, correlation, name, kind, time, origin });

@@ -14,26 +14,21 @@ use crate::op_name;
 
 impl Importer {
     pub(super) fn host(&mut self, plane: &Plane<'_>) -> Result<()> {
-        let is_ours = super::is_ours(plane);
+        let is_ours = self.is_ours;
         for line in &plane.lines {
             let thread = self.trace.thread(0, line.id)?;
             self.trace.threads[thread.index()].info.name = line.name.to_string();
             let first = self.trace.threads[thread.index()].events.len();
             for event in plane.events(line).filter(|event| !(is_ours && super::is_aside(event))) {
-                self.host_event(&event, line, thread, is_ours)?;
+                self.host_event(&event, line, thread)?;
             }
             demote_nested(&mut self.trace.threads[thread.index()].events[first..]);
         }
         Ok(())
     }
 
-    fn host_event(
-        &mut self,
-        event: &Event<'_>,
-        line: &Line<'_>,
-        thread: ThreadId,
-        is_ours: bool,
-    ) -> Result<()> {
+    fn host_event(&mut self, event: &Event<'_>, line: &Line<'_>, thread: ThreadId) -> Result<()> {
+        let is_ours = self.is_ours;
         if !is_ours {
             self.thunks.observe(event, thread);
             if thunks::is_thunk(event) {

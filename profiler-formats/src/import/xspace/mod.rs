@@ -34,6 +34,12 @@ pub(super) fn recognize(head: &[u8]) -> bool {
         .any(|prefix| name.starts_with(prefix))
 }
 
+/// Whether `kernscope export` wrote the file that begins with `head`.
+pub(super) fn is_export(head: &[u8]) -> bool {
+    Plane::new(wire::bytes(head, 1))
+        .is_ok_and(|plane| plane.own_stats().bytes("exporter") == Some(b"kernscope"))
+}
+
 pub(super) fn read(content: &mut Content<'_>) -> Result<Trace> {
     let mut importer = Importer { trace: Trace::new("xspace"), ..Importer::default() };
     let mut bytes = Vec::new();
@@ -55,7 +61,10 @@ pub(super) fn read(content: &mut Content<'_>) -> Result<Trace> {
         importer.trace.incomplete |= (content.take(len).read_to_end(&mut bytes)? as u64) < len;
         match number {
             1 => importer.plane(&Plane::new(&bytes)?)?,
-            2 | 3 => importer.trace.quote("XLA's profiler", &String::from_utf8_lossy(&bytes)),
+            2 | 3 => {
+                let who = if importer.is_ours { "kernscope" } else { "XLA's profiler" };
+                importer.trace.quote(who, &String::from_utf8_lossy(&bytes));
+            }
             4 => importer.trace.common.host = String::from_utf8_lossy(&bytes).into(),
             _ => {}
         }
@@ -81,11 +90,6 @@ fn header(head: &[u8]) -> Option<(u64, u64, u64)> {
     Some((number, (head.len() - rest.len()) as u64, len))
 }
 
-/// Whether `kernscope export` wrote the plane.
-fn is_ours(plane: &Plane<'_>) -> bool {
-    plane.own_stats().bytes("producer") == Some(b"kernscope")
-}
-
 /// Whether `kernscope export` added the event for viewers only, so that it is no scope or operation.
 fn is_aside(event: &Event<'_>) -> bool {
     event.stats.int("aside") == Some(1)
@@ -97,15 +101,18 @@ struct Importer {
     origins: Origins,
     thunks: Thunks,
     next_step: u64,
+    /// Whether kernscope wrote the current plane.
+    is_ours: bool,
 }
 
 impl Importer {
     fn plane(&mut self, plane: &Plane<'_>) -> Result<()> {
         let stats = plane.own_stats();
+        self.is_ours = stats.bytes("producer") == Some(b"kernscope");
         if let Some(pid) = stats.int("process_id") {
             self.trace.processes.entry(0).or_default().pid = pid;
         }
-        if let Some(rank) = stats.int("rank").filter(|_| is_ours(plane)) {
+        if let Some(rank) = stats.int("rank").filter(|_| self.is_ours) {
             self.trace.common.rank = rank.try_into().ok();
         }
         let gpu = plane
