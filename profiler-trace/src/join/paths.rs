@@ -7,13 +7,14 @@ use crate::{ScopeId, Site, SiteId, SiteKind};
 /// The sites and scopes that a process has defined.
 #[derive(Debug, Default)]
 pub(super) struct Definitions {
-    sites: Vec<Option<Label>>,
+    /// Boxed, since site IDs may lie far apart.
+    sites: Vec<Option<Box<Label>>>,
     scopes: Vec<Option<(ScopeId, SiteId)>>,
 }
 
 impl Definitions {
     pub fn define_site(&mut self, id: SiteId, site: Site) {
-        *slot(&mut self.sites, id.index()) = Some(site.into());
+        *slot(&mut self.sites, id.index()) = Some(Box::new(site.into()));
     }
 
     pub fn define_scope(&mut self, id: ScopeId, parent: ScopeId, site: SiteId) {
