@@ -1,6 +1,8 @@
 //! What the importers' tests and the fuzzer share: reading a trace, and showing what it held.
 
 mod rules;
+#[allow(missing_docs, reason = "each piece is named after what it makes")]
+pub mod samples;
 mod survive;
 
 use std::io::Write;
@@ -11,7 +13,7 @@ use kernscope_trace::join::{Job, Joined, Options};
 use kernscope_trace::{OpKind, Source, SourceError};
 use tempfile::NamedTempFile;
 
-pub use survive::{survive, survive_as_chunk};
+pub use survive::{survive, survive_export};
 
 /// Imports `path`, checks that its records keep the sink's rules, and hands them to `then`.
 fn with_sources<T>(

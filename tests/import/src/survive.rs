@@ -1,25 +1,43 @@
-//! Takes any bytes at all through the readers, the join and the report.
+//! Takes any bytes at all through the readers, the join, and what comes after it.
 
 use kernscope_analysis::{CsvTable, Report, TextOptions, TraceBack};
-use kernscope_trace::file::{Chunk, ChunkClass, header};
+use kernscope_formats::export::{chrome, parquet, perfetto, pprof, xspace};
 use kernscope_trace::join::{Job, Options};
+use kernscope_trace::{Source, SourceError};
 
-/// Panics unless a file of these bytes gives a report or a one-line error.
-pub fn survive(bytes: &[u8]) {
-    let reported = super::with_sources(super::file(bytes).path(), |sources| {
-        let job = Job::read(sources, &Options { infer: Some(true), ..Options::default() })?;
-        let report = Report::new(&job, sources)?;
-        assert!(report.to_json().starts_with('{') && !report.to_csv(CsvTable::Scopes).is_empty());
-        let options = TextOptions { operators: true, ..TextOptions::default() };
-        Ok(report.to_text(&options) + &TraceBack::to_text(&TraceBack::find(&job, 1), &options))
+fn with_job(bytes: &[u8], then: impl FnOnce(&Job, &[&dyn Source]) -> Result<(), SourceError>) {
+    let outcome = super::with_sources(super::file(bytes).path(), |sources| {
+        then(&Job::read(sources, &Options { infer: Some(true), ..Options::default() })?, sources)
     });
-    match reported {
-        Ok(text) => assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}"),
-        Err(message) => assert!(!message.contains(char::is_control), "{message:?}"),
+    if let Err(message) = outcome {
+        assert!(!message.contains(char::is_control), "{message:?}");
     }
 }
 
-/// Like [`survive`], for the records of a `.kscope` chunk, which is given the right checksums.
-pub fn survive_as_chunk(payload: &[u8]) {
-    survive(&[&header()[..], &Chunk::new(ChunkClass::Events, 1, payload).bytes].concat());
+/// Panics unless a file of these bytes gives a report or a one-line error.
+pub fn survive(bytes: &[u8]) {
+    with_job(bytes, |job, sources| {
+        let report = Report::new(job, sources)?;
+        assert!(report.to_json().starts_with('{') && !report.to_csv(CsvTable::Scopes).is_empty());
+        let options = TextOptions { operators: true, ..TextOptions::default() };
+        let text =
+            report.to_text(&options) + &TraceBack::to_text(&TraceBack::find(job, 1), &options);
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
+        Ok(())
+    });
+}
+
+/// Panics unless a file of these bytes gives every export or a one-line error.
+pub fn survive_export(bytes: &[u8]) {
+    with_job(bytes, |job, sources| {
+        let (mut json, folder) = (Vec::new(), tempfile::tempdir()?);
+        chrome::write(job, sources, &mut json)?;
+        serde_json::from_slice::<serde_json::Value>(&json).expect("the Chrome export is JSON");
+        perfetto::write(job, sources, &mut Vec::new())?;
+        pprof::write(job, &mut Vec::new())?;
+        kernscope_viewer::write_html(job, sources, "", &mut Vec::new())?;
+        parquet::write(job, sources, folder.path())?;
+        xspace::write(job, sources, folder.path())?;
+        Ok(())
+    });
 }

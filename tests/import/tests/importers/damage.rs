@@ -2,14 +2,12 @@
 
 use std::sync::LazyLock;
 
-use kernscope_import_tests::{ops, process, read_bytes, survive, survive_as_chunk};
+use kernscope_import_tests::samples::kineto::{self, kernel, trace};
+use kernscope_import_tests::samples::{self, as_kscope, gzip, nsight, xspace};
+use kernscope_import_tests::{ops, process, read_bytes, survive};
 use kernscope_trace::join::Job;
 use proptest::prelude::*;
 use proptest::sample::Index;
-
-use crate::samples::kineto::{self, kernel, trace};
-use crate::samples::{self, gzip, nsight, xspace};
-use crate::saved_differently::as_kscope;
 
 fn durations(job: &Job) -> Vec<Option<u64>> {
     job.processes.iter().flat_map(|process| process.ops()).map(|op| op.duration_ns()).collect()
@@ -98,23 +96,11 @@ proptest! {
     fn changed_records_under_a_right_checksum_give_a_result(
         changes in prop::collection::vec(any::<(Index, u8)>(), 1..6),
     ) {
-        static PAYLOAD: LazyLock<Vec<u8>> = LazyLock::new(|| payloads(&as_kscope(kineto::sample().as_bytes())));
+        static PAYLOAD: LazyLock<Vec<u8>> = LazyLock::new(|| samples::records(&as_kscope(kineto::sample().as_bytes())));
         let mut payload = PAYLOAD.clone();
         for (at, byte) in changes {
             *at.get_mut(&mut payload) = byte;
         }
-        survive_as_chunk(&payload);
+        survive(&samples::framed(&payload));
     }
-}
-
-/// The records of a `.kscope` file, without its header and the frames of its chunks.
-fn payloads(file: &[u8]) -> Vec<u8> {
-    let (mut records, mut rest) = (Vec::new(), &file[16..]);
-    while let Some((header, after)) = rest.split_first_chunk::<24>() {
-        let payload;
-        (payload, rest) =
-            after.split_at(u32::from_le_bytes(header[8..12].try_into().unwrap()) as usize);
-        records.extend(payload);
-    }
-    records
 }

@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernscope_formats::import::{self, Format};
 use kernscope_import_tests::read_path;
+use kernscope_import_tests::samples::{self, gzip, kineto, nsight, xspace};
 use kernscope_trace::{Discard, Source};
 use tempfile::TempDir;
-
-use crate::samples::{self, gzip, kineto, nsight, xspace};
 
 fn folder(files: &[(&str, &[u8])]) -> TempDir {
     let folder = tempfile::Builder::new().prefix("logs ?#%").tempdir().unwrap();
@@ -72,6 +71,23 @@ fn a_rank_that_cannot_be_read_is_named_in_a_note() {
     let logs = folder(&[("rank0.json.gz", &gzip(kineto::sample())), ("rank1.json.gz", b"")]);
     let job = read_path(logs.path(), false).unwrap();
     assert!(job.processes[0].notes[0].contains("rank1.json.gz: the file is empty"));
+}
+
+#[test]
+fn a_rank_that_is_cut_before_its_events_is_named_if_it_ends_like_the_others() {
+    let text = kineto::sample();
+    let logs = folder(&[
+        ("rank0.json", text.as_bytes()),
+        ("rank1.json", &text.as_bytes()[..10]),
+        ("rank2.json", b""),
+        ("rank3.kscope.gz", b""),
+        ("stderr.log", b""),
+    ]);
+    let notes = &read_path(logs.path(), false).unwrap().processes[0].notes;
+    assert_eq!(notes.len(), 3, "{notes:?}");
+    for (note, name) in notes.iter().zip(["rank1.json", "rank2.json", "rank3.kscope.gz"]) {
+        assert!(note.starts_with("Left out") && note.contains(name), "{note}");
+    }
 }
 
 #[test]

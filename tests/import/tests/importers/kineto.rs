@@ -1,12 +1,11 @@
+use kernscope_import_tests::samples::kineto::{
+    call, device, host, instant, kernel, launch, sample, scope, trace, with,
+};
 use kernscope_import_tests::{ops, process, read_bytes, scopes};
 use kernscope_trace::{
     CallKind, DeviceId, Direction, HostMemory, MemoryAction, OpKind, Outcome, Shape, SyncKind,
 };
 use serde_json::json;
-
-use crate::samples::kineto::{
-    call, device, host, instant, kernel, launch, sample, scope, trace, with,
-};
 
 #[test]
 fn operations_take_their_launchs_annotations_and_no_operators() {

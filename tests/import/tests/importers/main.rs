@@ -6,7 +6,6 @@ mod kineto;
 mod nsight;
 mod real_traces;
 mod refusals;
-mod samples;
 mod saved_differently;
 mod sweep_model;
 mod xspace;

@@ -1,7 +1,6 @@
+use kernscope_import_tests::samples::nsight::{database, export, sample};
 use kernscope_import_tests::{ops, process, read_bytes, scopes};
 use kernscope_trace::{Direction, HostMemory, MemoryAction, OpKind, SyncKind};
-
-use crate::samples::nsight::{database, export, sample};
 
 #[test]
 fn processes_whose_correlation_ids_collide_stay_apart() {

@@ -1,9 +1,8 @@
 //! What can't be read gets one line that names the cause.
 
+use kernscope_import_tests::samples::kineto::{host, kernel, trace};
+use kernscope_import_tests::samples::{gzip, nsight, xspace};
 use kernscope_import_tests::{read_bytes, read_path};
-
-use crate::samples::kineto::{host, kernel, trace};
-use crate::samples::{gzip, nsight, xspace};
 
 #[track_caller]
 fn assert_refused(bytes: impl AsRef<[u8]>, words: &str) {

@@ -1,12 +1,9 @@
 //! A file as people really save it gives the result of the clean one.
 
-use kernscope_import_tests::{file, ops, outline, process, read_bytes, scopes};
-use kernscope_trace::Source;
-use kernscope_trace::file::Writer;
+use kernscope_import_tests::samples::kineto::{self, kernel, scope, trace, with};
+use kernscope_import_tests::samples::{self, as_kscope, gzip};
+use kernscope_import_tests::{ops, outline, process, read_bytes, scopes};
 use serde_json::{Value, json};
-
-use crate::samples::kineto::{self, kernel, scope, trace, with};
-use crate::samples::{self, gzip};
 
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
@@ -139,13 +136,6 @@ fn pairs_nest_by_their_order_and_may_stay_open() {
         scopes(&process(trace(&events))),
         ["open 1 5000", "open/outer 1 0", "open/outer/inner 1 4000"]
     );
-}
-
-pub fn as_kscope(bytes: &[u8]) -> Vec<u8> {
-    let file = file(bytes);
-    let mut writer = Writer::new(Vec::new());
-    kernscope_formats::import::open(&[&file]).unwrap()[0].read(&mut writer).unwrap();
-    writer.finish().unwrap()
 }
 
 #[test]

@@ -3,9 +3,8 @@
 use std::cmp::Reverse;
 
 use kernscope_import_tests::process;
+use kernscope_import_tests::samples::kineto::{call, host, kernel, trace};
 use proptest::prelude::*;
-
-use crate::samples::kineto::{call, host, kernel, trace};
 
 proptest! {
     #![proptest_config(crate::seeded(200))]

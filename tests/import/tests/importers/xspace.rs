@@ -1,7 +1,8 @@
+use kernscope_import_tests::samples::xspace::{
+    Int, Plane, cpu_sample, gpu_sample, hlo, space, text,
+};
 use kernscope_import_tests::{ops, process, scopes};
 use kernscope_trace::{CallKind, DeviceId, Direction, HostMemory, OpKind, Shape};
-
-use crate::samples::xspace::{Int, Plane, cpu_sample, gpu_sample, hlo, space, text};
 
 #[test]
 fn a_kernels_path_is_its_launch_scope_and_its_name_scope() {

@@ -75,8 +75,8 @@ fn field(number: u32, bytes: impl AsRef<[u8]>) -> Vec<u8> {
     encoded
 }
 
-/// The plane that holds the module `jit_f`, whose `fusion` has parts in two layers.
-pub fn hlo() -> Plane {
+/// The `HloProto` of the module `jit_f`, whose `fusion` has parts in two layers.
+pub fn hlo_proto() -> Vec<u8> {
     let instruction = |name: &str, opcode: &str, op_name: &str, calls: &[u8]| {
         field(
             2,
@@ -95,10 +95,13 @@ pub fn hlo() -> Plane {
         instruction("fusion", "fusion", "jit(f)/transpose(jvp(encoder))/layer1/mul", &[1]),
         instruction("dot", "dot", "jit(f)/head/dot_general", &[]),
     ];
-    let proto =
-        field(1, [field(1, "jit_f"), computation(1, &fused), computation(2, &entry)].concat());
+    field(1, [field(1, "jit_f"), computation(1, &fused), computation(2, &entry)].concat())
+}
+
+/// The plane that holds [`hlo_proto`].
+pub fn hlo() -> Plane {
     let mut plane = Plane::new("/host:metadata", &[]);
-    plane.kind("jit_f(8)", &[("Hlo Proto", StatValue::Bytes(proto))]);
+    plane.kind("jit_f(8)", &[("Hlo Proto", StatValue::Bytes(hlo_proto()))]);
     plane
 }
 
