@@ -9,6 +9,7 @@ mod encode;
 mod events;
 mod reader;
 mod records;
+mod renumber;
 mod repair;
 mod wire;
 mod writer;

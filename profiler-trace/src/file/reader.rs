@@ -7,6 +7,7 @@ use std::{error, fmt};
 
 use super::chunk::{self, CHUNK_HEADER_BYTES, ChunkHeader, FILE_HEADER_BYTES, MARKER, VERSION};
 use super::decode;
+use super::renumber::Renumber;
 use super::repair::Repair;
 use crate::{Record, Sink, Source, SourceError, cause};
 
@@ -79,12 +80,12 @@ fn read_from(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(), ReadError>
 
     let mut input = BufReader::new(rest.chain(input));
     let mut sink = Repair::new(sink);
-    let mut payload = Vec::new();
+    let (mut payload, mut ids) = (Vec::new(), Renumber::default());
     while let Some(header) = next_header(&mut input, &mut damage, &mut sink)? {
         payload.clear();
         input.by_ref().take(header.length as u64).read_to_end(&mut payload)?;
         let intact = payload.len() == header.length && crc32fast::hash(&payload) == header.checksum;
-        if !intact || decode::payload(&payload, &mut sink).is_none() {
+        if !intact || decode::payload(&payload, &mut ids, &mut sink).is_none() {
             damage.bytes += (CHUNK_HEADER_BYTES + payload.len()) as u64;
             damage.records += u64::from(header.records.max(1));
             sink.gap();

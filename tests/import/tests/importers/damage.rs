@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use kernscope_import_tests::samples::kineto::{self, kernel, trace};
 use kernscope_import_tests::samples::{self, as_kscope, gzip, nsight, xspace};
 use kernscope_import_tests::{ops, process, read_bytes, survive};
+use kernscope_trace::file::Writer;
 use kernscope_trace::join::Job;
+use kernscope_trace::*;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
@@ -74,6 +76,25 @@ fn a_failed_gzip_checksum_makes_the_trace_incomplete() {
 fn a_second_trace_in_the_same_file_is_not_dropped_in_silence() {
     let process = process(kineto::sample().repeat(2));
     assert!(!process.complete && process.notes[0].contains("after the end"));
+}
+
+#[test]
+fn ids_that_lie_far_apart_cost_no_rows_for_those_between() {
+    let (thread, backend, device) = (ThreadId(MAX_ID - 1), BackendId(70_000), DeviceId(3_000_000));
+    let mut file = Writer::new(Vec::new());
+    file.record(Record::Process(Box::default()));
+    file.record(Record::String(StringId(0), "gemm".into()));
+    file.record(Record::Thread(thread, Thread { os_id: 7, name: "late".into() }));
+    file.record(Record::Backend(backend, Backend { source: "host".into(), unavailable: None }));
+    file.record(Record::Device(device, Box::new(Device { backend, ..Device::default() })));
+    file.host(thread, 1, HostEvent::Call(Call { backend, correlation: 5, ..Call::default() }));
+    file.record(Record::Op(Op { device, correlation: Some(5), ..Op::default() }));
+
+    let process = process(file.finish().unwrap());
+    assert_eq!([process.threads.len(), process.backends.len(), process.devices.len()], [1025; 3]);
+    let op = process.ops().next().unwrap();
+    assert_eq!(process.source_of(op.device()), "host");
+    assert_eq!(process.threads[op.launch().unwrap().thread.index()].name, "late");
 }
 
 proptest! {
