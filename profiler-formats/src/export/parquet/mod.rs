@@ -10,8 +10,8 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use kernscope_trace::Source;
 use kernscope_trace::join::Job;
+use kernscope_trace::{Device, Source, Thread};
 
 use self::table::{Schema, Table};
 use super::timeline::{self, Canvas, Slice, What};
@@ -137,10 +137,14 @@ impl Canvas for Tables<'_> {
         part.fill(&rows::MEMORY, view.memory(), |table, (record, in_use)| {
             rows::memory(table, view, record, in_use)
         })?;
-        part.fill(&rows::THREADS, 0..joined.threads.len(), |table, index| {
-            rows::thread(table, view, index)
-        })?;
-        part.fill(&rows::DEVICES, joined.device_ids(), |table, id| rows::device(table, view, id))?;
+        // IDs have gaps, which the join fills with defaults.
+        let threads =
+            (0..joined.threads.len()).filter(|&id| joined.threads[id] != Thread::default());
+        part.fill(&rows::THREADS, threads, |table, index| rows::thread(table, view, index))?;
+        let devices = joined.device_ids().filter(|&id| {
+            joined.devices[id.index()] != Device::default() || joined.device_ops(id).len() > 0
+        });
+        part.fill(&rows::DEVICES, devices, |table, id| rows::device(table, view, id))?;
         part.fill(&rows::LOSSES, &joined.losses, |table, (cause, &count)| {
             rows::loss(table, cause, count)
         })?;

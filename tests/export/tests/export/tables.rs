@@ -159,3 +159,19 @@ fn a_profile_adds_up_to_the_report_under_every_filter() {
         assert_eq!(own, expected, "{flags:?}");
     }
 }
+
+#[test]
+fn gaps_between_ids_are_no_threads_or_devices() {
+    use kernscope_trace::{Device, DeviceId, Record, Thread, ThreadId};
+
+    let (scratch, mut script) = (Scratch::new(), script::awkward(0));
+    let rows = |script: &script::Script| {
+        let folder = scratch.export(&scratch.save("in.kscope", script), "parquet", &[]);
+        ["threads", "devices"].map(|table| read::table(&folder, table).len())
+    };
+    let [threads, devices] = rows(&script);
+    script.record(Record::Thread(ThreadId(900), Thread { os_id: 5, name: "late".into() }));
+    script
+        .record(Record::Device(DeviceId(9), Box::new(Device { ordinal: 9, ..Device::default() })));
+    assert_eq!(rows(&script), [threads + 1, devices + 1]);
+}
