@@ -50,5 +50,33 @@ pub fn xspace_seeds() -> Seeds {
 }
 
 pub fn nsight_seeds() -> Seeds {
-    vec![nsight::sample()]
+    let place = "start, end, globalPid, deviceId, streamId, correlationId";
+    let table = |name: &str, columns: &str, row: &str| {
+        format!("CREATE TABLE {name} ({columns}); INSERT INTO {name} VALUES ({row});")
+    };
+    let activity = |name: &str, columns: &str, row: &str| {
+        let (name, columns) =
+            (format!("CUPTI_ACTIVITY_KIND_{name}"), format!("{place}, {columns}"));
+        table(&name, &columns, &format!("1 << 56, (1 << 56) + 999, P1, 0, 7, 5, {row}"))
+    };
+    let call = "INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (1 << 55, 1 << 56, T1, 5, 1, 0);";
+    let work = [
+        activity("MEMCPY", "bytes, copyKind, srcKind, dstDeviceId", "1 << 60, 1, 0, 1"),
+        activity("MEMSET", "bytes", "1 << 60"),
+        activity("GRAPH_TRACE", "graphId", "2"),
+        activity("CUDA_EVENT", "eventId, eventSyncId", "2, 3"),
+        activity("SYNCHRONIZATION", "syncType, eventId, eventSyncId", "2, 2, 3"),
+    ];
+    let memory = "start, globalPid, deviceId, address, bytes, memKind, memoryOperationType";
+    let setting = [
+        table("CUDA_GPU_MEMORY_USAGE_EVENTS", memory, "1 << 56, P1, 0, 64, 1 << 60, 2, 0"),
+        table("TARGET_INFO_SESSION_START_TIME", "utcEpochNs", "1 << 60"),
+        table("TARGET_INFO_GPU", "id, name, totalMemory, smCount", "0, 'GPU', 1 << 60, 8"),
+        table("DIAGNOSTIC_EVENT", "severity, text", "2, 'Events were lost'"),
+        table("PROCESSES", "globalPid, name", "P1, 'train'"),
+        table("ThreadNames", "globalTid, nameId", "T1, 2"),
+    ];
+    let [work, setting] =
+        [work.concat(), setting.concat()].map(|sql| nsight::export(&format!("{call} {sql}")));
+    vec![nsight::sample(), work, setting]
 }

@@ -43,6 +43,8 @@ pub(super) enum Problem {
     NsysReport,
     #[error("this is a {0} file. Unpack it first: only gzip is read directly.")]
     Archive(&'static str),
+    #[error("there is text before the JSON. Remove all that precedes its first `{{`.")]
+    TextBeforeJson,
     #[error("this JSON is no trace: it has no `traceEvents`, and is no array of events.")]
     NoEvents,
     #[error(

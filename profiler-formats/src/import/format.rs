@@ -59,11 +59,18 @@ impl Format {
         #[cfg(feature = "kineto")]
         match super::kineto::recognize(&mut content) {
             Err(Problem::Unknown) => {}
+            // A log's line may begin like an array.
+            Err(Problem::NoEvents) if head.starts_with(b"[") && names_events(&head) => {}
             other => return other.map(|()| Self::Kineto),
         }
         let begins = |at: usize, magic| head.get(at..).is_some_and(|rest| rest.starts_with(magic));
         let archive = ARCHIVES.into_iter().find(|&(at, magic, _)| begins(at, magic));
-        Err(archive.map_or(Problem::Unknown, |(.., name)| Problem::Archive(name)))
+        Err(match archive {
+            Some((.., name)) => Problem::Archive(name),
+            // Such as a program's own output, in a file that its trace was piped to.
+            None if names_events(&head) => Problem::TextBeforeJson,
+            None => Problem::Unknown,
+        })
     }
 
     /// Whether the file at `path`, which is of this format, is a copy that `kernscope export` made.
@@ -81,4 +88,8 @@ impl Format {
             _ => false,
         }
     }
+}
+
+fn names_events(head: &[u8]) -> bool {
+    String::from_utf8_lossy(head).contains(r#""traceEvents":"#)
 }

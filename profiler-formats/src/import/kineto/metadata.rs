@@ -14,6 +14,8 @@ pub struct Metadata {
     pub is_kineto: bool,
     /// Whether `kernscope export` wrote the file.
     pub is_export: bool,
+    /// In an export, these say what the original lacked.
+    labels: Vec<String>,
     devices: FxHashMap<u32, Device>,
     thread_names: FxHashMap<(u64, u64), String>,
 }
@@ -48,10 +50,7 @@ impl Metadata {
             b"thread_name" => {
                 self.thread_names.insert(event.track(), name.text().trim().into());
             }
-            // These say what the exported trace lacked.
-            b"process_labels" if self.is_export => {
-                trace.quote("kernscope", &event.args.fields(["labels"])[0].text());
-            }
+            b"process_labels" => self.labels.push(event.args.fields(["labels"])[0].text().into()),
             b"process_name" => {
                 let process = trace.processes.entry(event.track().0).or_default();
                 (process.name, process.rank) = (name.text().into(), rank.int());
@@ -61,6 +60,9 @@ impl Metadata {
     }
 
     pub fn apply(mut self, trace: &mut Trace) {
+        if self.is_export {
+            self.labels.iter().for_each(|label| trace.quote("kernscope", label));
+        }
         for thread in &mut trace.threads {
             let name = self.thread_names.remove(&(thread.process, thread.info.os_id));
             thread.info.name = name.unwrap_or_default();

@@ -30,6 +30,13 @@ fn other_formats_are_named_with_what_to_do() {
 }
 
 #[test]
+fn text_before_a_trace_is_named() {
+    for line in ["// run 3", "```json", "[INFO] saving"] {
+        assert_refused(format!("{line}\n{}", trace(&[kernel("k", 1)])), "text before the JSON");
+    }
+}
+
+#[test]
 fn a_newer_kscope_asks_for_an_upgrade() {
     let mut header = kernscope_trace::file::header().to_vec();
     header[8] = 99;

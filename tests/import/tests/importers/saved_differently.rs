@@ -109,6 +109,16 @@ fn an_event_longer_than_the_readers_buffers_reads_alike() {
 }
 
 #[test]
+fn an_exports_labels_are_notes_however_it_was_saved() {
+    let labels = json!({"ph": "M", "name": "process_labels", "args": {"labels": "Cut off."}});
+    let document = json!({"traceEvents": [labels, kernel("gemm", 1)]});
+    assert_eq!(process(document.to_string()).notes, [""; 0]);
+    let export = with(document, json!({"exporter": "kernscope"}));
+    assert_eq!(process(export.to_string()).notes, ["kernscope said: Cut off."]);
+    assert_all_saves_agree(&export);
+}
+
+#[test]
 fn a_bare_array_of_events_reads_like_the_object() {
     let read = |text: String| outline(&read_bytes(text.as_bytes(), true).unwrap());
     assert_eq!(read(json!(kineto::sample_events()).to_string()), read(kineto::sample()));
