@@ -8,12 +8,12 @@ use cubecl_common::profile::TimingMethod;
 use cubecl_environment::stream::StreamId;
 use cubecl_runtime::config::{TypeNameFormatLevel, type_name_format};
 use cubecl_runtime::dry_run;
-use kernscope_core::Name;
 use kernscope_core::backend::{self, Backend, Device, Operation, Port, raw};
 use kernscope_core::program::foreign;
 use kernscope_core::table::name;
+use kernscope_core::{Name, lock};
 
-use crate::{lock, queued};
+use crate::queued;
 
 static API: LazyLock<Name> = LazyLock::new(|| name::reserved("cubecl launch"));
 static PORT: LazyLock<Port> = LazyLock::new(|| backend::register("cubecl", CubeCl));

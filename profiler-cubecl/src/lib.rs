@@ -20,7 +20,7 @@ mod queued;
 mod reader;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use cubecl_common::device_handle::DeviceHandle;
 use cubecl_runtime::logging::LaunchObservation;
@@ -58,15 +58,11 @@ pub fn observe() -> Observation {
 pub fn observe_wgpu<R: Runtime>(device: &R::Device) -> Result<Observation, Error> {
     // CubeCL panics when it finds no adapter.
     let client = catch_unwind(AssertUnwindSafe(|| R::client(device)))
-        .map_err(|_| Error::NoDevice(format!("{device:?}")))?;
+        .map_err(|_| Error::NoDevice { device: format!("{device:?}") })?;
     if !client.name().starts_with("wgpu") {
-        return Err(Error::NotWgpu(client.name()));
+        return Err(Error::NotWgpu { runtime: client.name() });
     }
     let server = DeviceHandle::<R::Server>::new(client.service_id().device);
     let observer = queued::Queued::new(server, &client.properties().identity.name);
     Ok(Observation { _installed: LaunchObservation::new(Arc::new(observer)) })
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -18,9 +18,9 @@ use cubecl_environment::stream::StreamId;
 use cubecl_runtime::logging::LaunchObserver;
 use cubecl_runtime::server::{ProfileError, ProfilingToken, Server};
 use kernscope_core::backend::Device;
+use kernscope_core::lock;
 
 use crate::launch::{self, Launch};
-use crate::lock;
 use crate::reader::Reader;
 
 /// How long a window may stay empty before its kernel is taken to have gone elsewhere.

@@ -15,8 +15,7 @@ const CAPACITY: usize = 1 << 16;
 
 type Measurement = (Launch, ProfileDuration);
 
-/// The way to the thread, which ends when the last clone is gone.
-#[derive(Clone)]
+/// The way to the thread, which ends when this is dropped.
 pub(crate) struct Reader(SyncSender<Measurement>);
 
 impl Reader {

@@ -6,9 +6,10 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use kernscope_core::backend::{self, Backend, Port, raw};
+use kernscope_core::lock;
 use kernscope_core::table::name;
 use kernscope_trace::{DeviceId, Op};
 use opencl3::command_queue::CommandQueue;
@@ -24,10 +25,6 @@ pub(crate) static PORT: LazyLock<Port> = LazyLock::new(|| backend::register("ope
 
 /// The queues that have unfinished commands, which outlive their `Queue` here.
 static BUSY: Mutex<Vec<Arc<Tracker>>> = Mutex::new(Vec::new());
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// What the queues of one device share.
 struct Clock {

@@ -18,7 +18,6 @@ pub mod server;
 
 use std::fmt;
 use std::io::{self, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
 use kernscope_core::recorder::{self, StartError};
@@ -28,11 +27,6 @@ use kernscope_trace::{Record, Sink};
 /// Writes a line to standard error in one piece, and doesn't panic if that is closed.
 fn log(message: impl fmt::Display) {
     _ = io::stderr().write_all(format!("kernscope: {message}\n").as_bytes());
-}
-
-/// Locks `mutex`. Our data is valid between any two statements, so poison means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Starts a thread that no trace shows, even if `tracing` spans become scopes: h2 has many.

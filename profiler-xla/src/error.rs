@@ -20,11 +20,19 @@ pub enum Error {
         reason: String,
     },
     /// The function table cannot be instrumented.
-    #[error("cannot instrument the PJRT plugin: {0}")]
-    Table(String),
-    /// The plugin lacks the extension with this name.
-    #[error("the PJRT plugin has no {0} extension. Executions are still timed whole.")]
-    NoExtension(&'static str),
+    #[error("cannot instrument the PJRT plugin: {reason}")]
+    #[non_exhaustive]
+    Table {
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The plugin lacks an extension, or has only a part of it.
+    #[error("the PJRT plugin has no {name} extension. Executions are still timed whole.")]
+    #[non_exhaustive]
+    NoExtension {
+        /// The extension: `FFI` or `Profiler`.
+        name: &'static str,
+    },
     /// One of the plugin's functions failed.
     #[error("the PJRT plugin could not {action}: {message}")]
     #[non_exhaustive]
@@ -35,6 +43,10 @@ pub enum Error {
         message: String,
     },
     /// The bytes are not an HLO module.
-    #[error("cannot read the HLO module: {0}. Pass a serialised HloModuleProto or HloProto.")]
-    Module(String),
+    #[error("cannot read the HLO module: {reason}. Pass a serialised HloModuleProto or HloProto.")]
+    #[non_exhaustive]
+    Module {
+        /// What is wrong with them.
+        reason: String,
+    },
 }

@@ -5,9 +5,9 @@
 use std::sync::Arc;
 
 use kernscope_core::backend::raw;
+use kernscope_core::lock;
 use kernscope_trace::DeviceId;
 
-use crate::lock;
 use crate::module::Module;
 use crate::plugin::Instrumented;
 use crate::sys::{self, Code, Function, Handle, Table};

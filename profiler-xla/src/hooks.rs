@@ -6,9 +6,8 @@ use std::ffi::c_void;
 use std::ptr;
 
 use kernscope_core::table::site::{CallSite, Description};
-use kernscope_core::{Annotation, Range};
+use kernscope_core::{Annotation, Range, lock};
 
-use crate::lock;
 use crate::plugin::{Instrumented, PLUGINS};
 use crate::sys::{self, Function, Handle, Table};
 

@@ -34,16 +34,9 @@ mod sys;
 mod thunks;
 mod timeline;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use error::Error;
 pub use marker::Marker;
 pub use module::read_module;
 pub use names::{loc, op_name};
 pub use plugin::Plugin;
 pub use profiler::Profiler;
-
-/// Locks `mutex`, poisoned or not: most callers are called from C, where a panic would abort.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -45,10 +45,10 @@ impl Module {
         let module = match hlo::Module::from_wrapped_proto(bytes).ok().filter(has_code) {
             Some(module) => module,
             None => hlo::Module::from_module_proto(bytes)
-                .map_err(|error| Error::Module(error.to_string()))?,
+                .map_err(|error| Error::Module { reason: error.to_string() })?,
         };
         if !has_code(&module) {
-            return Err(Error::Module("it has no instructions".into()));
+            return Err(Error::Module { reason: "it has no instructions".into() });
         }
         let mut build = Builder::new(module.name());
         let (mut kernels, mut has_markers) = (Vec::new(), false);

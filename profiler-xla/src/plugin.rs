@@ -9,11 +9,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{fmt, mem};
 
 use kernscope_core::backend::{self, Port};
+use kernscope_core::lock;
 
 use crate::executable::Executable;
 use crate::sys::{self, Header, Table};
 use crate::timeline::Timeline;
-use crate::{Error, Profiler, hooks, lock, marker};
+use crate::{Error, Profiler, hooks, marker};
 
 /// A C function has no context, so each plugin has its own copy of the hooks, which knows its place here.
 pub(crate) static PLUGINS: [OnceLock<Instrumented>; hooks::INSTALLERS.len()] =
@@ -80,14 +81,16 @@ impl Plugin {
     /// `api` is null, or points to a `PJRT_Api` that is never changed or freed.
     pub unsafe fn from_api(api: *const c_void) -> Result<Self, Error> {
         static ADDING: Mutex<()> = Mutex::new(());
+        let refuse = |reason| Err(Error::Table { reason });
         // SAFETY: the table begins with its size.
-        let header = unsafe { sys::read_args(api.cast::<Header>()) }
-            .ok_or_else(|| Error::Table("its function table is null or has no version".into()))?;
+        let Some(header) = (unsafe { sys::read_args(api.cast::<Header>()) }) else {
+            return refuse("its function table is null or has no version".into());
+        };
         if header.major_version != 0 {
             let Header { major_version, minor_version, .. } = header;
-            return Err(Error::Table(format!(
+            return refuse(format!(
                 "its API version is {major_version}.{minor_version}, and only 0.x is known"
-            )));
+            ));
         }
         // SAFETY: the caller's contract, and the header is whole.
         let table = unsafe { Table::new(api) };
@@ -98,7 +101,7 @@ impl Plugin {
                 return Ok(Self(plugin));
             }
         }
-        Err(Error::Table(format!("{} are instrumented already, which is the limit", PLUGINS.len())))
+        refuse(format!("{} are instrumented already, which is the limit", PLUGINS.len()))
     }
 
     /// The instrumented `PJRT_Api`, to give to a binding.

@@ -98,7 +98,7 @@ impl Profiler {
             let extension = table.extension::<ProfilerExtension>(PROFILER_EXTENSION);
             extension.and_then(|extension| sys::read_args(extension.api))
         };
-        let api = api.ok_or(Error::NoExtension("Profiler"))?;
+        let api = api.ok_or(Error::NoExtension { name: "Profiler" })?;
         let mut args = CreateArgs {
             struct_size: size_of::<CreateArgs>(),
             options: OPTIONS.as_ptr(),

@@ -10,10 +10,9 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, ThreadId};
 
 use kernscope_core::program::{OpId, Running, foreign};
-use kernscope_core::{Entered, Scope};
+use kernscope_core::{Entered, Scope, lock};
 
 use crate::executable::Executable;
-use crate::lock;
 
 /// By the module's ID.
 static EXECUTABLES: Mutex<BTreeMap<i64, Weak<Executable>>> = Mutex::new(BTreeMap::new());

@@ -10,13 +10,13 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
 use kernscope_core::backend::{Backend, BackendError, Port, raw};
+use kernscope_core::lock;
 use kernscope_core::program::{Builder, Place, foreign};
 use kernscope_core::table::name;
 use kernscope_core::thread;
 use kernscope_trace::{DeviceId, DeviceTime, Op, OpKind, OriginId};
 
 use crate::executable::{Device, Executable};
-use crate::lock;
 use crate::marker::{self, Listener};
 
 const HOW_TIMED: &str = "XLA executions are timed on the host's clock, from submission or the end \

@@ -13,13 +13,14 @@ use std::time::Duration;
 use std::{fmt, fs, io};
 
 use kernscope_core::clock::now_ns;
+use kernscope_core::lock;
 use kernscope_core::recorder::{Options, Output, Recorder, Stream};
 use kernscope_trace::file::Chunk;
 
 use self::ring::Ring;
 use self::triggers::Triggers;
+use crate::files;
 use crate::protocol::Identity;
-use crate::{files, lock};
 
 /// How long a dump waits for the latest events to reach the ring.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);

@@ -3,9 +3,8 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use kernscope_core::lock;
 use kernscope_core::step::Observer;
-
-use crate::lock;
 
 /// Steps that were leaked never end, so the oldest are forgotten.
 const MAX_OPEN: usize = 1024;

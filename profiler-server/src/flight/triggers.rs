@@ -10,11 +10,11 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{fs, io, panic};
 
+use kernscope_core::lock;
 use kernscope_core::step::{self, Subscription};
 
 use super::slow_steps::SlowSteps;
 use super::{Config, Flight};
-use crate::lock;
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long a panic is held up for its trace.

@@ -140,7 +140,7 @@ async fn collect(
 /// Converting takes several times the trace's size, so calls take turns at it.
 fn convert(trace: Vec<u8>) -> Result<Vec<u8>, export::Error> {
     static TURN: Mutex<()> = Mutex::new(());
-    let _turn = crate::lock(&TURN);
+    let _turn = kernscope_core::lock(&TURN);
     export::xspace::encode(&InMemory(trace))
 }
 

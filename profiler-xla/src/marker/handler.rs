@@ -112,8 +112,9 @@ struct Query<T> {
 pub(crate) fn register(table: Table) -> Result<(), Error> {
     // SAFETY: the struct is a prefix of `PJRT_FFI_Extension`.
     let extension = unsafe { table.extension::<FfiExtension>(FFI_EXTENSION) };
-    let register =
-        extension.and_then(|found| found.register_handler).ok_or(Error::NoExtension("FFI"))?;
+    let register = extension
+        .and_then(|found| found.register_handler)
+        .ok_or(Error::NoExtension { name: "FFI" })?;
     let text = |text: &'static str| [text.as_ptr() as usize, text.len()];
     let (target, platform) = (text(TARGET), text("Host"));
     let handler = on_marker as *const () as usize;

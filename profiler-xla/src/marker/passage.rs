@@ -5,7 +5,7 @@
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
-use crate::lock;
+use kernscope_core::lock;
 
 /// The most passages kept for one execution. Markers in a loop can pass any number of times.
 const MAX_PASSAGES: usize = 1 << 14;

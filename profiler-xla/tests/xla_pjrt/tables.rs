@@ -107,8 +107,8 @@ fn an_execution_is_untimed_if_the_plugin_cannot_say_when_it_is_ready() {
         execute(plugin, ptr::null_mut());
     });
     assert_eq!(trace.ops().map(|op| op.duration_ns()).collect::<Vec<_>>(), [None]);
-    assert!(matches!(plugin.enable_markers(), Err(Error::NoExtension("FFI"))));
-    assert!(matches!(plugin.start_profiler(), Err(Error::NoExtension("Profiler"))));
+    assert!(matches!(plugin.enable_markers(), Err(Error::NoExtension { name: "FFI", .. })));
+    assert!(matches!(plugin.start_profiler(), Err(Error::NoExtension { name: "Profiler", .. })));
 }
 
 #[test]
