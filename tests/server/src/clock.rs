@@ -11,7 +11,6 @@ pub static AHEAD_SECONDS: AtomicI64 = AtomicI64::new(0);
 /// # Safety
 ///
 /// `time` must be valid for reads and writes.
-#[cfg(target_os = "linux")]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> i32 {
     // SAFETY: the caller vouches for `time`, and the system call takes these two arguments.
@@ -25,17 +24,11 @@ unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::time
 }
 
 /// The clock that all processes of the machine share, and that nobody sets.
-#[cfg(target_os = "linux")]
 fn machine_ns() -> i64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is a live local.
     unsafe { clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
     time.tv_sec * 1_000_000_000 + time.tv_nsec
-}
-
-#[cfg(not(target_os = "linux"))]
-fn machine_ns() -> i64 {
-    unimplemented!("the tests run on Linux")
 }
 
 /// The least and the most by which the trace's clock can be ahead of the machine's.

@@ -1,12 +1,13 @@
 //! A rank of a job, for tests to capture. It obeys each line of its input and answers with one.
 
+#[cfg(target_os = "linux")]
 mod clock;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{io, thread};
 
 use kernscope::backend::{self, Backend, Port};
 use kernscope::host::Stream;
@@ -67,7 +68,8 @@ fn flood(ranges: u64) {
 }
 
 fn main() {
-    if let Ok(seconds) = env::var("WORKER_CLOCK_AHEAD") {
+    #[cfg(target_os = "linux")]
+    if let Ok(seconds) = std::env::var("WORKER_CLOCK_AHEAD") {
         clock::AHEAD_SECONDS.store(seconds.parse().unwrap(), Relaxed);
     }
     backend::register("witness", Witness);
@@ -102,6 +104,7 @@ fn main() {
                 let _doomed = range!("doomed");
                 panic!("out of cheese");
             }
+            #[cfg(target_os = "linux")]
             "lead" => answer = clock::lead_ns().map(|ns| ns.to_string()).join(" "),
             "synchronized" => answer = SYNCHRONIZED.load(Relaxed).to_string(),
             "serve" => {
