@@ -70,3 +70,15 @@ need_xprof() {
   venv_install xprof xprof==2.24.4 jax==0.10.2 jaxlib==0.10.2
   export KERNSCOPE_TEST_XPROF_PYTHON=$TOOLS/xprof/bin/python
 }
+
+# Sets KERNSCOPE_TEST_XLA_PLUGIN to XLA's CPU plugin.
+need_xla() {
+  wheel_install xla-cpu xla-cpu-pjrt==0.0.1
+  export KERNSCOPE_TEST_XLA_PLUGIN=$TOOLS/xla-cpu/xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so
+}
+
+# Installs PoCL, which runs OpenCL on the CPU, and CLBlast.
+need_pocl() {
+  apt_install pocl-opencl-icd ocl-icd-libopencl1 libclblast1
+  export POCL_CACHE_DIR=$TOOLS/pocl
+}

@@ -1,4 +1,5 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use kernscope::Session;
 use kernscope_opencl::Queue;
@@ -68,7 +69,9 @@ impl Drop for Gate {
 /// The joined trace of `work`, which is checked to be whole, and what `work` returned.
 pub fn record<T>(work: impl FnOnce() -> T) -> (Joined, T) {
     let file = tempfile::NamedTempFile::with_suffix(".kscope").unwrap();
-    let session = Session::start(file.path()).unwrap();
+    // PoCL compiles a kernel when it first runs, which is slow under Valgrind.
+    let builder = Session::builder().device_timeout(Duration::from_secs(120));
+    let session = builder.start(file.path()).unwrap();
     let value = work();
     let recording = session.stop().unwrap();
     assert_eq!((recording.lost(), recording.unfinished()), (0, 0));

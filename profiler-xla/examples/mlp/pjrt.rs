@@ -90,10 +90,11 @@ impl Client {
     pub fn compile(&self, stablehlo: &str) -> Result<Executable<'_>> {
         // CompileOptionsProto { executable_build_options { num_replicas, num_partitions: 1 } }
         let options = [0x1a, 4, 0x20, self.devices.len() as u8, 0x28, 1];
-        let mut text = stablehlo.as_bytes().to_vec();
+        // MLIR's lexer looks for a zero after the text, whatever size it is given.
+        let mut text = [stablehlo.as_bytes(), &[0]].concat();
         let compiled = self.call(sys::ClientCompile {
             client: self.handle,
-            program: &Code::new(&mut text, "mlir"),
+            program: &Code::new(&mut text[..stablehlo.len()], "mlir"),
             options: options.as_ptr(),
             options_size: options.len(),
             ..Function::new()
