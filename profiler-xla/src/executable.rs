@@ -8,6 +8,7 @@ use kernscope_core::backend::raw;
 use kernscope_core::lock;
 use kernscope_trace::DeviceId;
 
+use crate::hooks::contained;
 use crate::module::Module;
 use crate::plugin::Instrumented;
 use crate::sys::{self, Code, Function, Handle, Table};
@@ -105,12 +106,12 @@ unsafe fn module_of(table: Table, loaded: Handle) -> Result<Module, String> {
     unsafe {
         let executable =
             table.call(sys::LoadedExecutable { loaded, ..Function::new() })?.executable;
-        let module = optimized_program(table, executable)
-            .and_then(|bytes| Module::read(&bytes).map_err(|error| error.to_string()))
-            .or_else(|_| {
-                let found = table.call(sys::ExecutableName { executable, ..Function::new() })?;
-                Ok(Module::opaque(sys::text(found.name, found.name_size)))
-            });
+        let read = || Module::read(&optimized_program(table, executable).ok()?).ok();
+        let named = || {
+            let found = table.call(sys::ExecutableName { executable, ..Function::new() })?;
+            Ok(Module::opaque(sys::text(found.name, found.name_size)))
+        };
+        let module = contained(read).flatten().map_or_else(named, Ok);
         let _ = table.call(sys::ExecutableDestroy { executable, ..Function::new() });
         module
     }
@@ -132,6 +133,7 @@ unsafe fn optimized_program(table: Table, executable: Handle) -> Result<Vec<u8>,
             program: &raw mut code,
             ..Function::new()
         })?;
+        bytes.truncate(code.code_size);
         Ok(bytes)
     }
 }

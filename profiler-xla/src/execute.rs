@@ -3,6 +3,7 @@
 #![allow(unsafe_code, reason = "FFI")]
 
 use std::ffi::c_void;
+use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::sync::{Arc, LazyLock};
 
@@ -28,14 +29,14 @@ impl Hook for Execute {
         forward: impl FnOnce() -> Handle,
     ) -> Handle {
         // SAFETY: the trait's contract.
-        let original = unsafe { *args };
+        let loaded = unsafe { (*args).loaded };
         let listening = plugin.port.is_listening();
-        if original.loaded.is_null() || !(listening || plugin.is_cuda()) {
+        if loaded.is_null() || !(listening || plugin.is_cuda()) {
             let _range = hooks::range(&hooks::EXECUTE);
             return forward();
         }
         // SAFETY: the executable is alive during its call.
-        let executable = unsafe { plugin.executable(original.loaded) };
+        let executable = unsafe { plugin.executable(loaded) };
         let forward = || {
             let _calling = plugin.is_cuda().then(|| executable.callers.enter());
             let _range = hooks::range(&hooks::EXECUTE);
@@ -54,40 +55,45 @@ unsafe fn record(
 ) -> Handle {
     // The call is over before the plugin's begins, because CUDA calls are made in there and calls
     // never nest. It is outside the range, so that operations get the caller's own scope.
-    let correlation = plugin.port.new_correlation();
+    let (correlation, awaited) = (plugin.port.new_correlation(), raw::Awaited::new());
     raw::begin_call(plugin.port, CallKind::Program, *API, correlation);
     raw::end_call(Outcome::Done);
 
     // SAFETY: the arguments are this thread's until it returns, and what is changed in them is put
     // back. The plugin fills in an event for each device, unless it fails.
     unsafe {
-        let original = *args;
+        let Execute {
+            options: given_options, complete_events, num_devices, execute_device, ..
+        } = *args;
         let mut own_events = Vec::new();
-        if original.complete_events.is_null() {
-            own_events = vec![ptr::null_mut(); original.num_devices];
+        if complete_events.is_null() {
+            own_events = vec![ptr::null_mut(); num_devices];
             (*args).complete_events = own_events.as_mut_ptr();
         }
-        let (markers, mut options) = listen_for_markers(executable, &original).unzip();
+        let (markers, mut options) =
+            listen_for_markers(executable, given_options, execute_device).unzip();
         if let Some(options) = &mut options {
             (*args).options = options.as_mut_ptr().cast();
         }
         let submitted_ns = clock::now_ns();
         let error = forward();
-        let events = sys::items((*args).complete_events, original.num_devices);
-        ((*args).complete_events, (*args).options) = (original.complete_events, original.options);
+        let events = mem::replace(&mut (*args).complete_events, complete_events);
+        (*args).options = given_options;
         if !error.is_null() {
             return error;
         }
 
+        let events = sys::items(events, num_devices);
         for (index, &event) in events.iter().enumerate() {
             let execution = Execution {
                 correlation,
                 executable: Arc::clone(executable),
-                device: device_at(plugin, executable, original.execute_device, index),
+                device: device_at(plugin, executable, execute_device, index),
                 alone: events.len() == 1,
                 submitted_ns,
                 markers: markers.clone(),
                 timed_by_cupti: plugin.is_cuda() && foreign::cupti_running(),
+                _awaited: awaited.clone(),
             };
             let own_event = own_events.get(index).copied();
             Waiting { plugin, execution, own_event }.until_ready(event);
@@ -99,17 +105,19 @@ unsafe fn record(
 /// A listener, and a copy of the caller's options that has its launch ID.
 unsafe fn listen_for_markers(
     executable: &Executable,
-    args: &Execute,
-) -> Option<(Arc<Listener>, Vec<usize>)> {
+    given: *const ExecuteOptions,
+    execute_device: Handle,
+) -> Option<(Arc<Listener>, Vec<MaybeUninit<usize>>)> {
     executable.module.has_markers.then_some(())?;
     // SAFETY: the options are `struct_size` bytes, and the copy has room for them.
     unsafe {
-        let ExecuteOptions { struct_size, launch_id, .. } = sys::read_args(args.options)?;
+        sys::is_whole(given).then_some(())?;
+        let ExecuteOptions { struct_size, launch_id, .. } = *given;
         // Calls that each start one device's share of a launch must agree on its ID.
-        let shared = !args.execute_device.is_null() && executable.devices.len() > 1;
+        let shared = !execute_device.is_null() && executable.devices.len() > 1;
         let listener = Listener::new((launch_id != 0 || shared).then_some(launch_id));
-        let mut options = vec![0_usize; struct_size.div_ceil(size_of::<usize>())];
-        args.options.cast::<u8>().copy_to_nonoverlapping(options.as_mut_ptr().cast(), struct_size);
+        let mut options = vec![MaybeUninit::zeroed(); struct_size.div_ceil(size_of::<usize>())];
+        given.cast::<u8>().copy_to_nonoverlapping(options.as_mut_ptr().cast(), struct_size);
         (*options.as_mut_ptr().cast::<ExecuteOptions>()).launch_id = listener.launch_id();
         Some((listener, options))
     }

@@ -3,6 +3,7 @@
 #![allow(unsafe_code, reason = "FFI")]
 
 use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use kernscope_core::table::site::{CallSite, Description};
@@ -44,11 +45,17 @@ unsafe extern "C" fn hook<const PLUGIN: usize, A: Hook>(args: *mut A) -> Handle 
     let Some(function) = plugin.table.function::<A>() else { return ptr::null_mut() };
     // SAFETY: the caller's arguments go to the function that it meant to call.
     unsafe {
-        match sys::read_args(args) {
-            Some(_) => A::around(plugin, args, || function(args)),
-            None => function(args),
+        if sys::is_whole(args) {
+            A::around(plugin, args, || function(args))
+        } else {
+            function(args)
         }
     }
+}
+
+/// Runs bookkeeping that C has called, where a panic would abort the program.
+pub(crate) fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
 /// Puts one plugin's hooks into a copy of its table.
@@ -112,7 +119,7 @@ impl Hook for sys::ToHost {
         forward: impl FnOnce() -> Handle,
     ) -> Handle {
         // SAFETY: the trait's contract.
-        let Self { dst, .. } = unsafe { *args };
+        let dst = unsafe { (*args).dst };
         // With no destination, the call only asks for the size.
         let _range = (!dst.is_null()).then(|| range(&TO_HOST));
         forward()

@@ -83,7 +83,7 @@ impl Plugin {
         static ADDING: Mutex<()> = Mutex::new(());
         let refuse = |reason| Err(Error::Table { reason });
         // SAFETY: the table begins with its size.
-        let Some(header) = (unsafe { sys::read_args(api.cast::<Header>()) }) else {
+        let Some(header) = (unsafe { sys::read_whole(api.cast::<Header>()) }) else {
             return refuse("its function table is null or has no version".into());
         };
         if header.major_version != 0 {

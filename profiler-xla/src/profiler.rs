@@ -63,6 +63,19 @@ struct Args {
 }
 
 impl Api {
+    /// The plugin's profiler, unless it has none or leaves one of the functions out.
+    fn of(table: Table) -> Option<Self> {
+        type Words = [usize; size_of::<Api>() / size_of::<usize>()];
+        // SAFETY: both structs are prefixes of the headers', and their sizes are checked. So are
+        // the functions, which may not be null in an `Api`.
+        unsafe {
+            let api = table.extension::<ProfilerExtension>(PROFILER_EXTENSION)?.api;
+            let [_size, _private, destroy, message, _code, rest @ ..] =
+                sys::read_whole(api.cast::<Words>())?;
+            (destroy != 0 && message != 0 && !rest.contains(&0)).then(|| *api)
+        }
+    }
+
     /// # Safety
     ///
     /// `error` is null, or an error of this API that the caller owns.
@@ -93,12 +106,7 @@ pub struct Profiler {
 
 impl Profiler {
     pub(crate) fn start(table: Table) -> Result<Self, Error> {
-        // SAFETY: both structs are prefixes of the headers', and their sizes are checked.
-        let api = unsafe {
-            let extension = table.extension::<ProfilerExtension>(PROFILER_EXTENSION);
-            extension.and_then(|extension| sys::read_args(extension.api))
-        };
-        let api = api.ok_or(Error::NoExtension { name: "Profiler" })?;
+        let api = Api::of(table).ok_or(Error::NoExtension { name: "Profiler" })?;
         let mut args = CreateArgs {
             struct_size: size_of::<CreateArgs>(),
             options: OPTIONS.as_ptr(),

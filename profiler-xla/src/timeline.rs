@@ -17,6 +17,7 @@ use kernscope_core::thread;
 use kernscope_trace::{DeviceId, DeviceTime, Op, OpKind, OriginId};
 
 use crate::executable::{Device, Executable};
+use crate::hooks::contained;
 use crate::marker::{self, Listener};
 
 const HOW_TIMED: &str = "XLA executions are timed on the host's clock, from submission or the end \
@@ -32,6 +33,8 @@ pub(crate) struct Execution {
     pub submitted_ns: i64,
     pub markers: Option<Arc<Listener>>,
     pub timed_by_cupti: bool,
+    /// A capture from outside never calls [`Backend::wait`], and goes by this.
+    pub _awaited: raw::Awaited,
 }
 
 /// One plugin's executions.
@@ -66,7 +69,7 @@ impl Timeline {
             *last_ready_ns = ready_ns.max(start_ns);
             interval(start_ns, *last_ready_ns)
         });
-        execution.report(port, time);
+        contained(|| execution.report(port, time));
         lock(state).running.remove(&key);
         changed.notify_all();
     }

@@ -4,6 +4,7 @@
 //! IDs in these records are the process's: see [`crate::table`] and [`device`].
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
 use kernscope_trace::{
     BackendId, Call, CallKind, Device, DeviceId, Memory, MemoryAction, Op, Outcome, Record,
@@ -81,6 +82,27 @@ pub fn end_call(outcome: Outcome) {
     }
     if measure::any() {
         measure::end_call(outcome);
+    }
+}
+
+/// Keeps a recording that stops waiting, within its deadline, for operations that a launch does not
+/// promise by its kind. Drop it and its clones once they are reported.
+#[derive(Clone)]
+pub struct Awaited {
+    _share: Option<Arc<()>>,
+}
+
+static AWAITED: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+
+impl Awaited {
+    /// Call it before the launch. It holds nothing up unless the process is being recorded.
+    #[allow(clippy::new_without_default, reason = "it has an effect")]
+    pub fn new() -> Self {
+        Self { _share: Mode::get().recording().then(|| AWAITED.clone()) }
+    }
+
+    pub(crate) fn any() -> bool {
+        Arc::strong_count(&AWAITED) > 1
     }
 }
 

@@ -13,6 +13,7 @@ use super::lanes::{Destination, LaneReader};
 use super::output::Outbox;
 use super::{Summary, TICK};
 use crate::backend::queue::{self, Entry, Extra};
+use crate::backend::raw::Awaited;
 use crate::backend::registry;
 use crate::buffer::loss;
 use crate::clock::TickConverter;
@@ -105,7 +106,7 @@ impl Drain {
 
     /// Whether any launch may still get an operation.
     pub fn expects_more(&self) -> bool {
-        self.to.launches.awaited() > self.lost_ops
+        self.to.launches.awaited() > self.lost_ops || Awaited::any()
     }
 
     pub fn finish(mut self, stall_timeout: Duration) -> Summary {

@@ -8,6 +8,7 @@ use std::ptr;
 use super::TARGET;
 use super::passage::{Listener, Passage};
 use crate::Error;
+use crate::hooks::contained;
 use crate::sys::{self, Extension, Handle, Table};
 
 const FFI_EXTENSION: c_int = 5;
@@ -90,8 +91,8 @@ struct FfiApi {
     header: [usize; 6],
     create_error: unsafe extern "C" fn(*mut NewError) -> Handle,
     others: [usize; 15],
-    run_id: unsafe extern "C" fn(*mut Query<i64>) -> Handle,
-    device_ordinal: unsafe extern "C" fn(*mut Query<i32>) -> Handle,
+    run_id: Option<unsafe extern "C" fn(*mut Query<i64>) -> Handle>,
+    device_ordinal: Option<unsafe extern "C" fn(*mut Query<i32>) -> Handle>,
 }
 
 #[repr(C)]
@@ -135,12 +136,13 @@ unsafe extern "C" fn on_marker(frame: *const CallFrame) -> Handle {
     // SAFETY: XLA passes a frame whose pointers are good until this returns. A query has nothing
     // but its extension, and the size of the API is checked before it is used.
     unsafe {
-        let frame = &*frame;
-        if frame.extension_start.as_ref().is_some_and(|query| query.kind == METADATA_QUERY) {
-            let metadata = (*frame.extension_start.cast::<MetadataQuery>()).metadata;
+        let extension = (*frame).extension_start;
+        if !extension.is_null() && (*extension).kind == METADATA_QUERY {
+            let metadata = (*extension.cast::<MetadataQuery>()).metadata;
             ((*metadata).version, (*metadata).traits) = (FFI_VERSION, 0);
             return ptr::null_mut();
         }
+        let frame = &*frame;
         if !frame.results_are_operands() {
             let message = c"kernscope_marker needs each result to alias its operand".as_ptr();
             let header = [size_of::<NewError>(), 0];
@@ -150,8 +152,8 @@ unsafe extern "C" fn on_marker(frame: *const CallFrame) -> Handle {
                 code: INVALID_ARGUMENT,
             });
         }
-        if let Some(api) = sys::read_args(frame.api) {
-            frame.record(&api);
+        if let Some(api) = sys::read_whole(frame.api) {
+            contained(|| frame.record(&api));
         }
     }
     ptr::null_mut()
@@ -174,8 +176,8 @@ impl CallFrame {
     unsafe fn record(&self, api: &FfiApi) -> Option<()> {
         // SAFETY: the context is this call's, and the attribute's kind is checked before it is read.
         unsafe {
-            let listener = Listener::find(self.ask(api.run_id)? as i32)?;
-            let device = self.ask(api.device_ordinal)?;
+            let listener = Listener::find(self.ask(api.run_id?)? as i32)?;
+            let device = self.ask(api.device_ordinal?)?;
             let Attributes { count, kinds, values, .. } = self.attributes;
             let label = (sys::items(kinds, count) == [STRING_ATTRIBUTE]).then(|| &**values)?;
             let label = sys::text(label.data, label.length);

@@ -68,6 +68,9 @@ pub struct Header {
     pub minor_version: c_int,
 }
 
+/// The minor version that put a size in front of each extension. Earlier lists have another layout.
+const SIZED_EXTENSIONS: c_int = 45;
+
 /// `PJRT_Extension_Base`: a link in a list of extensions.
 #[repr(C)]
 pub struct Extension {
@@ -162,7 +165,10 @@ impl Table {
     ///
     /// `E` is a prefix of the struct of that kind.
     pub unsafe fn extension<E>(self, kind: c_int) -> Option<&'static E> {
-        let mut next = self.header().extension_start;
+        let Header { extension_start: mut next, minor_version, .. } = self.header();
+        if minor_version < SIZED_EXTENSIONS {
+            return None;
+        }
         // SAFETY: the list lives as long as the table.
         while let Some(extension) = unsafe { next.as_ref() } {
             if extension.kind == kind && extension.struct_size >= size_of::<E>() {
@@ -175,14 +181,26 @@ impl Table {
     }
 }
 
-/// A caller's arguments, unless they are from a version too old to hold all of `A`.
+/// Whether `sized` is there, and of a version new enough to hold all of `A`.
+///
+/// A caller may leave outputs and unused fields unset, so read its arguments field by field.
 ///
 /// # Safety
 ///
-/// `args` is null or points to `struct_size` bytes.
-pub unsafe fn read_args<A: Copy>(args: *const A) -> Option<A> {
-    // SAFETY: every argument struct begins with its size, which is checked before the rest is read.
-    unsafe { (!args.is_null() && *args.cast::<usize>() >= size_of::<A>()).then(|| ptr::read(args)) }
+/// `sized` is null or points to a struct that begins with its size.
+pub unsafe fn is_whole<A>(sized: *const A) -> bool {
+    // SAFETY: the caller's contract.
+    !sized.is_null() && unsafe { *sized.cast::<usize>() } >= size_of::<A>()
+}
+
+/// A copy of `sized`, if it [is whole](is_whole).
+///
+/// # Safety
+///
+/// As for [`is_whole`], and the fields that it has are set, to values that are valid in `A`.
+pub unsafe fn read_whole<A: Copy>(sized: *const A) -> Option<A> {
+    // SAFETY: the caller's contract, and the size is checked first.
+    unsafe { is_whole(sized).then(|| ptr::read(sized)) }
 }
 
 /// An array that C passed as a pointer, perhaps null, and a length.

@@ -28,7 +28,14 @@ impl Words {
     pub fn new(functions: usize) -> Self {
         let mut words = Self(vec![0; size_of::<Header>() / size_of::<usize>() + functions]);
         words.0[0] = size_of_val(words.0.as_slice());
-        words.with(execute).with(on_ready).with(destroy_event)
+        words.of_version(0, 81).with(on_execute).with(on_ready).with(destroy_event)
+    }
+
+    pub fn of_version(mut self, major: i32, minor: i32) -> Self {
+        let header = self.0.as_mut_ptr().cast::<Header>();
+        // SAFETY: the words begin with a header.
+        unsafe { ((*header).major_version, (*header).minor_version) = (major, minor) };
+        self
     }
 
     pub fn with<A: Function>(mut self, function: unsafe extern "C" fn(*mut A) -> Handle) -> Self {
@@ -53,6 +60,14 @@ pub fn table(plugin: Plugin) -> Table {
     unsafe { Table::new(plugin.api()) }
 }
 
+/// Executes a program on one device, and returns the arguments as the call left them.
+pub fn execute(plugin: Plugin, complete_events: *mut Handle) -> sys::Execute {
+    let loaded = ptr::dangling_mut();
+    let args = sys::Execute { loaded, num_devices: 1, complete_events, ..Function::new() };
+    // SAFETY: the fake looks at nothing but the events.
+    unsafe { table(plugin).call(args) }.unwrap()
+}
+
 /// Makes the executions submitted so far ready, oldest first.
 pub fn make_ready() {
     for waiting in LOG.with_borrow_mut(|log| std::mem::take(&mut log.callbacks)) {
@@ -61,10 +76,10 @@ pub fn make_ready() {
     }
 }
 
-unsafe extern "C" fn execute(args: *mut sys::Execute) -> Handle {
+unsafe extern "C" fn on_execute(args: *mut sys::Execute) -> Handle {
     // SAFETY: the list of events is null, or has room for the one device.
-    if let Some(event) = unsafe { sys::read_args(args).and_then(|it| it.complete_events.as_mut()) }
-    {
+    let event = unsafe { sys::is_whole(args).then(|| (*args).complete_events.as_mut()) };
+    if let Some(event) = event.flatten() {
         LOG.with_borrow_mut(|log| {
             log.events_made += 1;
             *event = ptr::without_provenance_mut(log.events_made);

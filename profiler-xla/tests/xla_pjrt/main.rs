@@ -7,6 +7,7 @@ mod cuda;
 mod fake;
 mod markers;
 mod profiler;
+mod remote;
 mod support;
 mod tables;
 

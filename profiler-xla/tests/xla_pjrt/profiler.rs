@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ptr;
 
-use kernscope_xla::Plugin;
+use kernscope_xla::{Error, Plugin};
 
 use crate::fake::Words;
 
@@ -48,14 +48,24 @@ functions! {
     }
 }
 
-fn plugin(start: Function, collect: Function) -> Plugin {
+fn leak(words: Vec<usize>) -> usize {
+    words.leak().as_ptr() as usize
+}
+
+fn api(start: Function, collect: Function) -> Vec<usize> {
     let functions: [Function; 8] =
         [free_error, message, refuse, create, destroy, start, stop, collect];
-    let leak = |words: Vec<usize>| words.leak().as_ptr() as usize;
-    let api = leak([&[80, 0], &functions.map(|function| function as usize)[..]].concat());
+    [&[80, 0], &functions.map(|function| function as usize)[..]].concat()
+}
+
+fn plugin(start: Function, collect: Function) -> Plugin {
+    plugin_with(api(start, collect))
+}
+
+fn plugin_with(api: Vec<usize>) -> Plugin {
     let mut words = Words::new(0);
     // An extension of another kind comes first in the list.
-    words.0[1] = leak(vec![24, 99, leak(vec![32, 1, 0, api])]);
+    words.0[1] = leak(vec![24, 99, leak(vec![32, 1, 0, leak(api)])]);
     words.instrument()
 }
 
@@ -74,4 +84,22 @@ fn a_profiler_that_cannot_start_says_why_and_is_destroyed() {
     let error = plugin(refuse, lend).start_profiler().unwrap_err();
     assert_eq!(error.to_string(), "the PJRT plugin could not start its profiler: CUPTI is in use");
     assert_eq!(CALLS.take(), ["create", "refuse", "message", "free_error", "destroy"]);
+}
+
+#[test]
+fn a_profiler_that_lacks_a_function_is_never_called() {
+    let mut api = api(start, lend);
+    *api.last_mut().unwrap() = 0;
+    assert!(matches!(plugin_with(api).start_profiler(), Err(Error::NoExtension { .. })));
+    assert_eq!(CALLS.take(), [""; 0]);
+}
+
+#[test]
+fn extensions_from_before_they_had_a_size_are_not_read() {
+    let mut words = Words::new(0).of_version(0, 44);
+    // Its kind, the next extension and a field. Today's layout has the next one where that field is.
+    words.0[1] = leak(vec![0, 0, 1]);
+    let plugin = words.instrument();
+    assert!(matches!(plugin.start_profiler(), Err(Error::NoExtension { .. })));
+    assert!(matches!(plugin.enable_markers(), Err(Error::NoExtension { .. })));
 }

@@ -5,16 +5,9 @@ use std::ptr;
 use kernscope::range;
 use kernscope_xla::{Error, Plugin};
 
-use crate::fake::{LOG, Words, make_ready, table};
+use crate::fake::{LOG, Words, execute, make_ready, table};
 use crate::support::{assert_no_overlap, calls, path, record, timed, turn};
 use crate::sys::{self, Execute, Function, Handle, Table};
-
-fn execute(plugin: Plugin, complete_events: *mut Handle) -> Execute {
-    let loaded = ptr::dangling_mut();
-    let args = Execute { loaded, num_devices: 1, complete_events, ..Function::new() };
-    // SAFETY: the fake looks at nothing but the events.
-    unsafe { table(plugin).call(args) }.unwrap()
-}
 
 fn words(table: Table) -> &'static [usize] {
     // SAFETY: the table is as large as it says.
@@ -133,8 +126,7 @@ fn every_kind_of_transfer_and_an_offline_compile_is_a_range() {
 
 #[test]
 fn what_is_not_a_plugin_is_refused_with_the_reason() {
-    let mut next_major = Words::new(0);
-    next_major.0[4] = 1;
+    let next_major = Words::new(0).of_version(1, 0);
     // SAFETY: the C library is loaded already, and the table is leaked.
     let refusals = unsafe {
         [
