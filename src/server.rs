@@ -179,7 +179,13 @@ pub(crate) struct Services {
 
 impl Services {
     pub fn from_env() -> Self {
-        let _flight = variable("KERNSCOPE_FLIGHT").and_then(|folder| keep_flight(folder.as_ref()));
+        let folder = variable("KERNSCOPE_FLIGHT");
+        if folder.is_none() && variable("KERNSCOPE_SLOW_STEP_MS").is_some() {
+            warn(
+                "KERNSCOPE_SLOW_STEP_MS is ignored: set KERNSCOPE_FLIGHT to a folder for the traces.",
+            );
+        }
+        let _flight = folder.and_then(|folder| keep_flight(folder.as_ref()));
         Self { _server: text("KERNSCOPE_LISTEN").and_then(|address| listen(&address)), _flight }
     }
 }

@@ -151,7 +151,9 @@ impl Flight {
             }
             fs::create_dir_all(&self.folder)?;
             let (path, file) = files::create(&self.folder, &stem)?;
-            self.dump(reason, Stream(file)).map(|_| path)
+            // On a full disk, each slow step would leave one more broken file.
+            self.dump(reason, Stream(file)).inspect_err(|_| _ = fs::remove_file(&path))?;
+            Ok(path)
         };
         write().map_err(|error| {
             let folder = self.folder.display();

@@ -122,11 +122,19 @@ impl Watcher {
         let mut last_slow: Option<Instant> = None;
         let mut stopping = false;
         while !stopping {
-            match events.recv_timeout(POLL) {
-                Ok(Event::Panic(reason, _done)) => self.write_and_prune("panic", &reason),
-                Ok(Event::Stop) | Err(RecvTimeoutError::Disconnected) => stopping = true,
-                Err(RecvTimeoutError::Timeout) => {}
+            let first = match events.recv_timeout(POLL) {
+                Err(RecvTimeoutError::Disconnected) => Some(Event::Stop),
+                first => first.ok(),
+            };
+            // A pool's threads often panic together, and one trace shows them all.
+            let mut panics = Vec::new();
+            for event in first.into_iter().chain(events.try_iter()) {
+                match event {
+                    Event::Panic(reason, done) => panics.push((reason, done)),
+                    Event::Stop => stopping = true,
+                }
             }
+            self.write_panics(panics);
             if self.signalled.swap(false, AcqRel) {
                 self.write("signal", "the process got SIGUSR2");
             }
@@ -139,6 +147,17 @@ impl Watcher {
             {
                 last_slow = Some(Instant::now());
                 self.write_and_prune("slow-step", &reason);
+            }
+        }
+    }
+
+    /// Writes one trace for all of `panics`, and lets them go on.
+    fn write_panics(&mut self, panics: Vec<(String, Sender<()>)>) {
+        match &panics[..] {
+            [] => {}
+            [(reason, _)] => self.write_and_prune("panic", reason),
+            [(reason, _), others @ ..] => {
+                self.write_and_prune("panic", &format!("{reason} and {} more", others.len()));
             }
         }
     }

@@ -5,7 +5,7 @@ mod clock;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, mpsc};
+use std::sync::{Barrier, LazyLock, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -63,6 +63,19 @@ fn hang() {
     wait.recv().unwrap();
 }
 
+/// Panics on `count` threads at once, and survives.
+fn panic_together(count: usize) {
+    let start = Barrier::new(count);
+    let doomed = || {
+        start.wait();
+        panic!("out of cheese")
+    };
+    thread::scope(|threads| {
+        let threads: Vec<_> = (0..count).map(|_| threads.spawn(doomed)).collect();
+        threads.into_iter().for_each(|thread| drop::<thread::Result<()>>(thread.join()));
+    });
+}
+
 fn flood(ranges: u64) {
     (0..ranges).for_each(|i| drop(range!("flood", payload = i as f64)));
 }
@@ -104,6 +117,7 @@ fn main() {
                 let _doomed = range!("doomed");
                 panic!("out of cheese");
             }
+            "panics" => panic_together(number(1) as usize),
             #[cfg(target_os = "linux")]
             "lead" => answer = clock::lead_ns().map(|ns| ns.to_string()).join(" "),
             "synchronized" => answer = SYNCHRONIZED.load(Relaxed).to_string(),

@@ -127,6 +127,50 @@ fn a_panic_is_written_before_it_unwinds() {
 }
 
 #[test]
+fn threads_that_panic_together_share_their_traces() {
+    let (worker, _, _folder) = from_environment(&[]);
+    worker.ask("panics 64");
+    let (_, messages) = worker.wait();
+    let panics = |line: &str| {
+        let (_, others) = line.split_once(" because of a panic")?.1.split_once("cheese)")?;
+        let others = others.strip_prefix(" and ").and_then(|it| it.strip_suffix(" more"));
+        Some(1 + others.map_or(0, |count| count.parse::<u32>().unwrap()))
+    };
+    let shares: Vec<_> = messages.lines().filter_map(panics).collect();
+    assert!(shares.iter().sum::<u32>() == 64 && shares.len() < 64, "{shares:?}");
+}
+
+#[test]
+fn only_the_latest_32_traces_of_panics_are_kept_and_no_other_file_is_removed() {
+    let (worker, _, folder) = from_environment(&[]);
+    std::fs::write(folder.path().join("0-earlier-panic.kscope"), "earlier").unwrap();
+    worker.signal("USR2");
+    written(&worker, "SIGUSR2");
+    (0..35).for_each(|_| drop(worker.ask("panics 1")));
+    let ending = |path: &std::path::PathBuf| {
+        let mut parts = path.file_stem().unwrap().to_str().unwrap().rsplit('-');
+        format!("{1} {0}", parts.next().unwrap(), parts.next().unwrap())
+    };
+    let mut kept: Vec<_> = traces(folder.path()).iter().map(ending).collect();
+    kept.sort();
+    let panics = (5..=36).map(|number| format!("{number:03} panic"));
+    let expected = ["001 signal".into()].into_iter().chain(panics).chain(["earlier panic".into()]);
+    assert_eq!(kept, expected.collect::<Vec<_>>());
+}
+
+#[test]
+fn a_trace_that_cannot_be_written_is_a_message_and_leaves_no_file() {
+    let (folder, mut command) = (tempdir().unwrap(), std::process::Command::new("sh"));
+    let with_no_room = r#"trap '' XFSZ; ulimit -f 0; exec "$0""#;
+    command.args(["-c", with_no_room, env!("CARGO_BIN_EXE_capture-worker")]);
+    let worker = Process::spawn(command.env_clear().env("KERNSCOPE_FLIGHT", folder.path()));
+    worker.ask("panics 1");
+    assert!(worker.logged("can't write a trace in").contains("too large"));
+    assert!(traces(folder.path()).is_empty());
+    assert_eq!(worker.ask("step 0"), "ok");
+}
+
+#[test]
 fn a_client_fetches_the_past_and_the_server_writes_no_file() {
     // Building the command can take longer than the past is kept.
     kernscope_test_support::cli();
@@ -151,4 +195,9 @@ fn bad_settings_are_messages_and_the_program_runs_on() {
     let (status, messages) = worker(&[folder, ("KERNSCOPE_SLOW_STEP_MS", "1s")]).wait();
     assert!(messages.contains("KERNSCOPE_SLOW_STEP_MS is \"1s\""), "{messages}");
     assert!(status == Some(0) && messages.contains("can't start a flight recorder"), "{messages}");
+}
+
+#[test]
+fn a_threshold_with_no_folder_says_what_is_missing() {
+    worker(&[("KERNSCOPE_SLOW_STEP_MS", "500")]).logged("set KERNSCOPE_FLIGHT");
 }

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod command;
+mod feature;
 mod flight_recorder;
 mod harness;
 mod job;
