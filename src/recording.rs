@@ -26,13 +26,15 @@ pub struct BackendStatus {
 
 impl Recording {
     pub(crate) fn new(path: PathBuf, summary: Summary) -> Self {
-        let status = |backend: kernscope_trace::Backend| BackendStatus {
+        let status = |backend: kernscope_core::trace::Backend| BackendStatus {
             source: backend.source,
             unavailable: backend.unavailable,
         };
+        let mut losses = BTreeMap::new();
+        losses.extend(summary.losses);
         Self {
             path,
-            losses: summary.losses.into_iter().collect(),
+            losses,
             backends: summary.backends.into_iter().map(status).collect(),
             unfinished: summary.unfinished,
         }

@@ -2,8 +2,8 @@
 
 use std::{error, fmt};
 
-use kernscope_trace::SourceError;
-use kernscope_trace::file::TraceFile;
+use kernscope_core::trace::SourceError;
+use kernscope_core::trace::file::TraceFile;
 
 use crate::Recording;
 

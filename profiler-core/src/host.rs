@@ -5,14 +5,15 @@
 use std::any::Any;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::{self, JoinHandle};
 
 use crate::backend::{self, Backend, Device, Operation, Port};
 use crate::clock::now_ns;
+use crate::lock::lock;
 use crate::table::name::{self, Name};
 
 /// Like a GPU's, the queue is bounded, and a launch waits when it is full.
@@ -37,8 +38,13 @@ static HOST: LazyLock<Host> = LazyLock::new(|| {
 type Panic = Box<dyn Any + Send>;
 
 enum Work {
-    Kernel { name: Name, correlation: u64, run: Box<dyn FnOnce() + Send> },
-    Fence(SyncSender<Option<Panic>>),
+    Kernel {
+        name: Name,
+        correlation: u64,
+        run: Box<dyn FnOnce() + Send>,
+    },
+    /// Its receiver learns that the stream has got this far when it is dropped.
+    Fence(Sender<()>),
 }
 
 /// Runs closures in order on a thread of its own, as a device's stream runs kernels.
@@ -49,7 +55,9 @@ enum Work {
 pub struct Stream {
     name: Name,
     /// `None` only while the stream is dropped.
-    running: Option<(SyncSender<Work>, JoinHandle<Option<Panic>>)>,
+    running: Option<(SyncSender<Work>, JoinHandle<()>)>,
+    /// The first panic of a kernel that has not been passed on.
+    unseen: Arc<Mutex<Option<Panic>>>,
 }
 
 impl Stream {
@@ -63,11 +71,13 @@ impl Stream {
         LazyLock::force(&HOST);
         let (name, number) = (name::reserved(name.as_ref()), COUNT.fetch_add(1, Relaxed));
         let (sender, receiver) = mpsc::sync_channel(QUEUE_LENGTH);
+        let unseen = Arc::<Mutex<_>>::default();
+        let theirs = unseen.clone();
         let thread = thread::Builder::new()
             .name(name.as_str().replace('\0', " "))
-            .spawn(move || serve(&receiver, number, name))
+            .spawn(move || serve(&receiver, number, name, &theirs))
             .expect("a host stream needs a thread");
-        Self { name, running: Some((sender, thread)) }
+        Self { name, running: Some((sender, thread)), unseen }
     }
 
     /// Enqueues `kernel`, to run after everything launched before it. This returns at once unless
@@ -89,9 +99,14 @@ impl Stream {
     /// With the first panic of a kernel since the last call. The stream stays usable.
     pub fn synchronize(&self) {
         static API: LazyLock<Name> = LazyLock::new(|| name::reserved("Stream::synchronize"));
-        let (sender, receiver) = mpsc::sync_channel(1);
-        let wait = || self.send(Work::Fence(sender)).ok().and_then(|()| receiver.recv().ok()?);
-        if let Some(panic) = HOST.port.synchronize(*API, wait) {
+        let (fence, reached) = mpsc::channel();
+        HOST.port.synchronize(*API, || _ = self.send(Work::Fence(fence)).map(|()| reached.recv()));
+        self.pass_panic_on();
+    }
+
+    fn pass_panic_on(&self) {
+        let unseen = lock(&self.unseen).take();
+        if let Some(panic) = unseen {
             panic::resume_unwind(panic);
         }
     }
@@ -101,9 +116,8 @@ impl Stream {
     }
 }
 
-/// Runs a stream's work until it is dropped, and returns a panic that nobody has seen.
-fn serve(queue: &Receiver<Work>, number: u64, stream: Name) -> Option<Panic> {
-    let mut unseen = None;
+/// Runs a stream's work until it is dropped.
+fn serve(queue: &Receiver<Work>, number: u64, stream: Name, unseen: &Mutex<Option<Panic>>) {
     for work in queue {
         match work {
             Work::Kernel { name, correlation, run } => {
@@ -112,12 +126,13 @@ fn serve(queue: &Receiver<Work>, number: u64, stream: Name) -> Option<Panic> {
                 let end_ns = now_ns();
                 let kernel = Operation::kernel(HOST.device, correlation, name.as_str());
                 HOST.port.report(kernel.stream(number, Some(stream)).time(start_ns, end_ns, 0));
-                unseen = unseen.or(outcome.err());
+                if let Err(panic) = outcome {
+                    lock(unseen).get_or_insert(panic);
+                }
             }
-            Work::Fence(done) => _ = done.send(unseen.take()),
+            Work::Fence(reached) => drop(reached),
         }
     }
-    unseen
 }
 
 impl Drop for Stream {
@@ -128,10 +143,10 @@ impl Drop for Stream {
         if crate::is_forked_child() {
             std::mem::forget(thread);
         } else if thread.thread().id() != thread::current().id()
-            && let Ok(Some(panic)) = thread.join()
+            && thread.join().is_ok()
             && !thread::panicking()
         {
-            panic::resume_unwind(panic);
+            self.pass_panic_on();
         }
     }
 }

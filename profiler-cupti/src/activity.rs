@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code, reason = "CUPTI calls the two buffer functions through the C interface")]
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::VecDeque;
 use std::panic::catch_unwind;
 use std::sync::{Mutex, Once};
 
@@ -11,6 +11,7 @@ use kernscope_core::clock;
 use kernscope_core::table::name;
 use kernscope_core::trace::{Device, DeviceId, DeviceTime, Direction, Op, OpKind, SyncPoint};
 
+use crate::map::{self, Map};
 use crate::sys::record::{Activity, Interval, Sync, Work};
 use crate::sys::{Cupti, Handle};
 use crate::{Libraries, buffers, correlation, graph, lock};
@@ -34,11 +35,11 @@ struct Period {
 }
 
 static PERIOD: Mutex<Option<Period>> = Mutex::new(None);
-/// The correlation IDs of our own event records and queries.
-static HIDDEN: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+/// The correlation IDs of our own event records and queries, in order.
+static HIDDEN: Mutex<VecDeque<u64>> = Mutex::new(VecDeque::new());
 /// The ordinal of each context's device.
-static CONTEXTS: Mutex<BTreeMap<u32, u32>> = Mutex::new(BTreeMap::new());
-static DEVICES: Mutex<BTreeMap<u32, DeviceId>> = Mutex::new(BTreeMap::new());
+static CONTEXTS: Mutex<Map<u32, u32>> = Mutex::new(map::new());
+static DEVICES: Mutex<Map<u32, DeviceId>> = Mutex::new(map::new());
 
 /// The shift between the clocks, and the time that it took to read them.
 fn pair_clocks(cupti: &Cupti) -> Option<(u64, i64)> {
@@ -80,13 +81,19 @@ pub fn realign(cupti: &Cupti) {
     }
 }
 
-pub fn set_hidden(correlation: u64, hidden: bool) {
-    let mut set = lock(&HIDDEN);
-    if !hidden {
-        set.remove(&correlation);
-    } else if set.insert(correlation) && set.len() > MOST_HIDDEN {
-        set.pop_first();
+/// Says whether to drop the record of a call, and returns whether that was so before.
+pub fn set_hidden(correlation: u64, hidden: bool) -> bool {
+    let mut all = lock(&HIDDEN);
+    let found = all.binary_search(&correlation);
+    match found {
+        Ok(at) if !hidden => _ = all.remove(at),
+        Err(at) if hidden => all.insert(at, correlation),
+        _ => {}
     }
+    if all.len() > MOST_HIDDEN {
+        all.pop_front();
+    }
+    found.is_ok()
 }
 
 pub fn set_device_of(context: u32, ordinal: u32) {
@@ -167,7 +174,7 @@ impl Period {
 
     fn report_sync(&self, sync: Sync) {
         let correlation = correlation::of_record(sync.correlation);
-        if lock(&HIDDEN).remove(&correlation) || !self.wants(correlation, sync.interval) {
+        if set_hidden(correlation, false) || !self.wants(correlation, sync.interval) {
             return;
         }
         let ordinal = lock(&CONTEXTS).get(&sync.context).copied().unwrap_or(0);

@@ -2,10 +2,10 @@
 
 #![allow(unsafe_code, reason = "the buffers cross the C interface")]
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use crate::lock;
+use crate::map::{self, Map};
 
 /// The least that NVIDIA advises. One unfinished record holds back a whole buffer.
 const BUFFER_BYTES: usize = 1 << 20;
@@ -18,12 +18,12 @@ type Buffer = Box<[u64]>;
 
 struct Pool {
     /// The number of each loan, by the buffer's address.
-    lent: BTreeMap<usize, u64>,
+    lent: Map<usize, u64>,
     spare: Vec<Buffer>,
     loans: u64,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { lent: BTreeMap::new(), spare: Vec::new(), loans: 0 });
+static POOL: Mutex<Pool> = Mutex::new(Pool { lent: map::new(), spare: Vec::new(), loans: 0 });
 
 /// A point in the sequence of loans.
 #[derive(Debug, Clone, Copy)]

@@ -49,7 +49,7 @@ fn is_named(path: &Path, prefix: &str) -> bool {
 fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let listing = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<_> = listing.map(|e| e.path()).filter(|p| is_named(p, prefix)).collect();
-    paths.sort_by(|a, b| b.cmp(a));
+    paths.sort_unstable_by(|a, b| b.cmp(a));
     paths
 }
 

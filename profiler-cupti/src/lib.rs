@@ -20,6 +20,7 @@ mod events;
 mod fence;
 mod graph;
 mod load;
+mod map;
 mod options;
 pub mod probe;
 mod streams;

@@ -7,6 +7,7 @@
 //! records into a [`Sink`], so everything downstream has one input.
 
 #![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "read"), allow(dead_code, reason = "only readers use much of this"))]
 
 pub mod file;
 mod id_set;

@@ -1,11 +1,13 @@
 //! The device time of one closure.
+//!
+//! What sorts is `#[inline]` here, so that only the programs that measure compile it.
 
 mod times;
 
 use std::time::Duration;
 
 use kernscope_core::measure::{self as engine, Collected, MeasureError};
-use kernscope_trace::join::Join;
+use kernscope_core::trace::join::Join;
 
 pub use self::times::{KernelTimes, Times};
 
@@ -104,13 +106,14 @@ impl Measure {
 }
 
 /// Joins the operations to their scopes as a report would, and puts them in launch order.
+#[inline]
 fn kernels(collected: &Collected) -> Vec<Kernel> {
     let mut join = Join::default();
     collected.replay(&mut join);
     let Some(joined) = join.finish().pop() else { return Vec::new() };
     let mut ops: Vec<_> = joined.ops().collect();
     ops.sort_by_key(|op| (op.launch().map(|launch| launch.start_ns), op.start_ns()));
-    let kernel = |op: kernscope_trace::join::JoinedOp<'_>| Kernel {
+    let kernel = |op: kernscope_core::trace::join::JoinedOp<'_>| Kernel {
         name: op.name().into(),
         scope: joined.scopes.path(op.scope()).join("/"),
         duration: Duration::from_nanos(op.duration_ns().unwrap_or(0)),

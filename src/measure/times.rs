@@ -20,6 +20,7 @@ impl Times {
     }
 
     /// The middle one, or the mean of the middle two.
+    #[inline]
     pub fn median(&self) -> Duration {
         let mut sorted = self.0.clone();
         sorted.sort_unstable();
@@ -53,6 +54,7 @@ pub(super) struct Table {
 }
 
 impl Table {
+    #[inline]
     pub fn new(first: Vec<Kernel>) -> Self {
         let mut sorted: Vec<_> = (0..first.len()).collect();
         sorted.sort_by_key(|&at| (&first[at].scope, &first[at].name));
@@ -65,6 +67,7 @@ impl Table {
     }
 
     /// Adds a run, unless its kernels differ.
+    #[inline]
     pub fn add(&mut self, mut run: Vec<Kernel>) -> Option<()> {
         (run.len() == self.rows.len()).then_some(())?;
         run.sort_by(|a, b| (&a.scope, &a.name).cmp(&(&b.scope, &b.name)));
@@ -77,6 +80,7 @@ impl Table {
     }
 
     /// The total of each run, and the rows.
+    #[inline]
     pub fn finish(self) -> (Option<Times>, Vec<KernelTimes>) {
         let add = |a: Times, b: Times| {
             Times(a.0.iter().zip(b.0).map(|(a, b)| a.saturating_add(b)).collect())

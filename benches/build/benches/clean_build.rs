@@ -19,12 +19,12 @@ fn cargo(project: &Path, arguments: &[&str]) {
     assert!(status.expect("cargo runs").success());
 }
 
-fn project(folder: &Path, dependency: &str, attribute: &str) {
+fn project(folder: &Path, dependency: &str, attribute: &str, body: &str) {
     let manifest =
         format!("[package]\nname = \"app\"\nedition = \"2024\"\n[dependencies]\n{dependency}\n");
     fs::create_dir_all(folder.join("src")).expect("the folder can be made");
     fs::write(folder.join("Cargo.toml"), manifest).expect("the manifest can be written");
-    fs::write(folder.join("src/main.rs"), format!("#[{attribute}]\nfn main() {{}}\n"))
+    fs::write(folder.join("src/main.rs"), format!("#[{attribute}]\nfn main() {{ {body} }}\n"))
         .expect("the source can be written");
     cargo(folder, &["fetch"]);
 }
@@ -40,8 +40,9 @@ fn main() {
     let folder = tempfile::tempdir().expect("there is a temporary folder");
     let [ours, theirs] = ["kernscope", "tracing"].map(|name| folder.path().join(name));
     let checkout = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-    project(&ours, &format!("kernscope = {{ path = {checkout:?} }}"), "kernscope::annotate");
-    project(&theirs, "tracing = \"0.1.45\"", "tracing::instrument");
+    let dependency = format!("kernscope = {{ path = {checkout:?} }}");
+    project(&ours, &dependency, "kernscope::annotate", "let _profiler = kernscope::init();");
+    project(&theirs, "tracing = \"0.1.45\"", "tracing::instrument", "");
 
     let rounds = (0..ROUNDS).map(|_| (clean_build_seconds(&ours), clean_build_seconds(&theirs)));
     let (ours, theirs) =

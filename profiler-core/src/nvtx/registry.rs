@@ -1,9 +1,10 @@
 //! Registers each site's name, domain and category with the tool, once.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ffi::CString;
 
 use kernscope_trace::{Site, SiteId};
+use rustc_hash::FxBuildHasher;
 
 use super::client;
 use super::event::Handle;
@@ -23,13 +24,15 @@ pub(super) struct Registered {
 const FIRST_NAMED_CATEGORY: u32 = 1 << 16;
 
 struct Names {
-    domains: BTreeMap<String, Handle>,
-    categories: BTreeMap<(Handle, String), u32>,
+    domains: HashMap<String, Handle, FxBuildHasher>,
+    categories: HashMap<(Handle, String), u32, FxBuildHasher>,
 }
 
 static SITES: [StaticRef<Registered>; MAX_SITES] = [const { StaticRef::none() }; MAX_SITES];
-static NAMES: TableLock<Names> =
-    TableLock::new(Names { domains: BTreeMap::new(), categories: BTreeMap::new() });
+static NAMES: TableLock<Names> = TableLock::new(Names {
+    domains: HashMap::with_hasher(FxBuildHasher),
+    categories: HashMap::with_hasher(FxBuildHasher),
+});
 
 pub(super) fn existing(id: SiteId) -> Option<&'static Registered> {
     SITES.get(id.index())?.get()

@@ -1,12 +1,12 @@
 //! Moves everything that has been reported into the output.
 
-use std::collections::BTreeMap;
-use std::sync::mpsc::{Receiver, Sender};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use kernscope_trace::file::Encoder;
 use kernscope_trace::{DeviceId, Op, OpKind, Process, Record, cause};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gate::{Gate, Window};
 use super::lanes::{Destination, LaneReader};
@@ -18,6 +18,7 @@ use crate::backend::registry;
 use crate::buffer::loss;
 use crate::clock::TickConverter;
 use crate::definitions::Defining;
+use crate::lock::lock;
 use crate::process;
 use crate::thread::lane;
 
@@ -25,12 +26,14 @@ use crate::thread::lane;
 const MAX_NOTES: usize = 256;
 const MAX_REMEMBERED: usize = 1 << 16;
 
+/// Those who wait for the output to be up to date.
+pub(super) type Flushes = Arc<Mutex<Vec<Sender<()>>>>;
+
 pub(super) struct Drain {
     gate: Gate,
     outbox: Outbox,
     checkpoints: bool,
-    /// Those who wait for the output to be up to date.
-    flushes: Receiver<Sender<()>>,
+    flushes: Flushes,
     /// The process, until the gate opens and it is written.
     unwritten: Option<Process>,
     to: Destination,
@@ -43,18 +46,13 @@ pub(super) struct Drain {
     notes: FxHashSet<String>,
     named_streams: FxHashSet<(DeviceId, u64)>,
     known_threads: FxHashSet<u64>,
-    losses: BTreeMap<String, u64>,
+    losses: FxHashMap<String, u64>,
     /// Device records that were lost, and so will never arrive.
     lost_ops: u64,
 }
 
 impl Drain {
-    pub fn new(
-        gate: Gate,
-        outbox: Outbox,
-        checkpoints: bool,
-        flushes: Receiver<Sender<()>>,
-    ) -> Self {
+    pub fn new(gate: Gate, outbox: Outbox, checkpoints: bool, flushes: Flushes) -> Self {
         let mut converter = TickConverter::new();
         // An earlier recording may have left events and counts behind as it stopped.
         lane::all().for_each(|lane| lane.queue.drain(|_| ()));
@@ -82,7 +80,7 @@ impl Drain {
             notes: Default::default(),
             named_streams: Default::default(),
             known_threads: Default::default(),
-            losses: BTreeMap::new(),
+            losses: Default::default(),
             lost_ops: 0,
         }
     }
@@ -92,7 +90,7 @@ impl Drain {
     pub fn tick(&mut self) {
         if !self.outbox.is_full() {
             let first = self.unwritten.is_some();
-            let waiting: Vec<_> = self.flushes.try_iter().collect();
+            let waiting = std::mem::take(&mut *lock(&self.flushes));
             self.pass();
             self.send(first || !waiting.is_empty() || self.last_flush.elapsed() >= TICK / 2);
             waiting.into_iter().for_each(|done| self.outbox.tell_when_written(done));

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use kernscope_trace::{Backend, Record};
 
-use self::drain::Drain;
+use self::drain::{Drain, Flushes};
 pub use self::gate::Gate;
 use self::output::Outbox;
 pub use self::output::{Output, Stream};
@@ -31,6 +31,7 @@ use self::worker::Worker;
 use crate::backend::queue;
 use crate::backend::registry::Listener;
 use crate::buffer::pool;
+use crate::lock::lock;
 pub use crate::thread::lane::mute_this_thread;
 use crate::{clock, os, step};
 
@@ -87,7 +88,7 @@ pub enum StartError {
 /// What a recording came to.
 #[derive(Debug, Default)]
 pub struct Summary {
-    /// Lost records, by cause.
+    /// Lost records, by cause, in no order.
     pub losses: Vec<(String, u64)>,
     /// The back ends, and why any could not start.
     pub backends: Vec<Backend>,
@@ -123,7 +124,7 @@ struct Running {
     _schedule: Option<step::Subscription>,
     drain: Worker<Drain>,
     flusher: Worker<Arc<Listener>>,
-    flushes: mpsc::Sender<mpsc::Sender<()>>,
+    flushes: Flushes,
     listener: Arc<Listener>,
     stall_timeout: Duration,
     _claim: Claim,
@@ -157,9 +158,9 @@ impl Recorder {
             queue::push(Record::Backend(registered.port.id(), registered.describe()));
         }
         let gate = Gate::new();
-        let (flushes, asked) = mpsc::channel();
+        let flushes = Flushes::default();
         let outbox = Outbox::spawn(output, budget / 4)?;
-        let drain = Drain::new(gate.clone(), outbox, options.checkpoints, asked);
+        let drain = Drain::new(gate.clone(), outbox, options.checkpoints, flushes.clone());
         let drain = Worker::spawn("kernscope-drain", drain, Drain::tick)?;
         pool::set_reader(drain.thread().cloned());
         let flusher =
@@ -198,7 +199,7 @@ impl Recorder {
         };
         running.listener.flush();
         let (done, wait) = mpsc::channel();
-        _ = running.flushes.send(done);
+        lock(&running.flushes).push(done);
         running.drain.thread().into_iter().for_each(Thread::unpark);
         wait.recv_timeout(timeout).is_ok()
     }

@@ -1,11 +1,12 @@
 //! Which nodes each graph and executable has, and where each node was built.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use kernscope_core::table::{origin, scope};
 use kernscope_core::trace::{Origin, OriginId, OriginPart, ScopeId};
 
 use super::nodes::{NodeId, Nodes};
+use crate::map::{self, Map};
 use crate::sys::Handle;
 
 /// The nodes that appeared during one API call.
@@ -14,14 +15,14 @@ pub struct Batch {
     /// Each with its graph. A clone is announced as created too, before or after.
     pub created: Vec<(NodeId, Handle)>,
     /// The original of each clone.
-    pub originals: BTreeMap<NodeId, NodeId>,
+    pub originals: Map<NodeId, NodeId>,
 }
 
 impl Batch {
     /// Each clone, with the node from before the call that it descends from.
     fn clones(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
-        let intermediate: BTreeSet<_> = self.originals.values().copied().collect();
-        let last = self.originals.keys().filter(move |clone| !intermediate.contains(clone));
+        let copies: Map<_, _> = self.originals.iter().map(|(&clone, &of)| (of, clone)).collect();
+        let last = self.originals.keys().filter(move |clone| !copies.contains_key(clone));
         last.map(|&clone| {
             let ancestry =
                 std::iter::successors(Some(clone), |node| self.originals.get(node).copied());
@@ -43,13 +44,13 @@ pub struct Here {
 pub struct Table {
     pub nodes: Nodes,
     /// The scope in which the build of each graph began.
-    bases: BTreeMap<Handle, ScopeId>,
+    bases: Map<Handle, ScopeId>,
     /// The nodes of each graph, those of its children included, in the order of their creation.
     members: BTreeMap<(Handle, u64), NodeId>,
-    places: BTreeMap<NodeId, (Handle, u64)>,
+    places: Map<NodeId, (Handle, u64)>,
     added: u64,
     /// The nodes of each executable, each with the position of its original in its graph.
-    executables: BTreeMap<Handle, Executable>,
+    executables: Map<Handle, Executable>,
 }
 
 struct Executable {
@@ -78,11 +79,11 @@ impl Table {
     pub const fn new() -> Self {
         Self {
             nodes: Nodes::new(),
-            bases: BTreeMap::new(),
+            bases: map::new(),
             members: BTreeMap::new(),
-            places: BTreeMap::new(),
+            places: map::new(),
             added: 0,
-            executables: BTreeMap::new(),
+            executables: map::new(),
         }
     }
 
@@ -108,7 +109,9 @@ impl Table {
     /// The batch's clones, in the order of their originals.
     fn ordered_clones(&self, batch: &Batch) -> Vec<(NodeId, NodeId)> {
         let mut clones: Vec<_> = batch.clones().collect();
-        clones.sort_by_key(|(_, original)| (self.places.get(original), *original));
+        clones.sort_unstable_by_key(|&(clone, original)| {
+            (self.places.get(&original), original, clone)
+        });
         clones
     }
 
@@ -154,7 +157,7 @@ impl Table {
 
     pub fn instantiate(&mut self, batch: &Batch, source: Handle, executable: Handle) {
         self.remove_executable(executable, None);
-        let positions: BTreeMap<_, _> = self.members(source).into_iter().zip(0..).collect();
+        let positions: Map<_, _> = self.members(source).into_iter().zip(0..).collect();
         let mut nodes = Vec::new();
         for (clone, original) in batch.clones() {
             self.nodes.insert(clone, self.nodes.live(original));

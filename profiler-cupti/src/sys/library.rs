@@ -1,7 +1,9 @@
 //! Opens a library for good, and binds its functions.
 
 use std::error::Error as _;
+use std::ffi::c_void;
 use std::path::Path;
+use std::ptr::null_mut;
 
 use libloading::Library;
 
@@ -21,6 +23,12 @@ pub(crate) fn open(path: &Path) -> Result<&'static Library, String> {
         Ok(library) => Ok(Box::leak(Box::new(library))),
         Err(error) => Err(error.source().map_or(error.to_string(), ToString::to_string)),
     }
+}
+
+/// The address of a symbol, or null.
+pub(super) fn address(library: &Library, name: &str) -> *mut c_void {
+    // SAFETY: any symbol's address is a valid raw pointer.
+    unsafe { library.get(name) }.map_or(null_mut(), |symbol| *symbol)
 }
 
 /// Declares a table of functions that return a status. Calling one that the library lacks gives
@@ -45,7 +53,12 @@ macro_rules! functions {
 
             fn bind(library: &'static libloading::Library) -> Self {
                 // SAFETY: the signatures are those of the headers, and the library stays loaded.
-                unsafe { Self { $($name: library.get(stringify!($name)).ok().map(|f| *f),)+ } }
+                unsafe {
+                    Self { $($name: std::mem::transmute::<
+                        *mut std::ffi::c_void,
+                        Option<unsafe extern "C" fn($($type),*) -> u32>,
+                    >($crate::sys::library::address(library, stringify!($name))),)+ }
+                }
             }
 
             /// The functions that the library lacks.

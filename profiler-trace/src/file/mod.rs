@@ -4,17 +4,24 @@
 //! chunks that it touches. `docs/format.md` has the whole layout and the rules for extending it.
 
 mod chunk;
+#[cfg(feature = "read")]
 mod decode;
 mod encode;
 mod events;
+#[cfg(feature = "read")]
 mod reader;
 mod records;
+#[cfg(feature = "read")]
 mod renumber;
+#[cfg(feature = "read")]
 mod repair;
 mod wire;
+#[cfg(feature = "read")]
 mod writer;
 
 pub use chunk::{Chunk, ChunkClass, VERSION, header, is_kscope};
 pub use encode::Encoder;
+#[cfg(feature = "read")]
 pub use reader::{ReadError, TraceFile, read};
+#[cfg(feature = "read")]
 pub use writer::Writer;

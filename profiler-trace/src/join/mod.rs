@@ -14,7 +14,9 @@
 mod collect;
 mod filter;
 mod host;
+#[cfg(feature = "read")]
 mod infer;
+#[cfg(feature = "read")]
 mod job;
 mod joined;
 mod ops;
@@ -27,6 +29,7 @@ mod tree;
 pub use collect::Join;
 pub use filter::{Filter, Selection};
 pub use host::HostTotals;
+#[cfg(feature = "read")]
 pub use job::{Job, Options, Revisit};
 pub use joined::Joined;
 pub use ops::{Class, JoinedOp, Launch};
