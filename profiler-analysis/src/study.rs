@@ -84,12 +84,16 @@ impl<'a> Member<'a> {
         self.all_groups().filter(|group| group.work != Work::Envelope)
     }
 
-    /// The device operations of one device, by start, each with its group.
+    /// The operations and envelopes of one device, by start, each with its group.
+    pub fn activity(&self, device: DeviceId) -> impl Iterator<Item = (JoinedOp<'a>, &Group<'a>)> {
+        self.joined
+            .device_ops(device)
+            .filter_map(|op| Some((op, self.groups[op.group()].as_ref()?)))
+    }
+
+    /// The same without the envelopes.
     pub fn device_ops(&self, device: DeviceId) -> impl Iterator<Item = (JoinedOp<'a>, &Group<'a>)> {
-        self.joined.device_ops(device).filter_map(|op| {
-            let group = self.groups[op.group()].as_ref()?;
-            (group.work != Work::Envelope).then_some((op, group))
-        })
+        self.activity(device).filter(|(_, group)| group.work != Work::Envelope)
     }
 
     /// Every device operation, with its group.

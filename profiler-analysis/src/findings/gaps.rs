@@ -60,9 +60,11 @@ impl Total {
     }
 }
 
-/// One device's idle time.
+/// One device's idle time. It is not idle during an envelope, whose work may have no other record.
 pub(super) struct Idleness<'a> {
     pub device: &'a DeviceRow,
+    /// The device's span, widened to hold its envelopes.
+    pub span_ns: u64,
     /// The longest gaps, or all of them, by start.
     pub gaps: Vec<Gap>,
     /// Of all gaps.
@@ -77,14 +79,14 @@ impl<'a> Idleness<'a> {
         let mut tiny = Tiny { idle_ns: member.by_scope(), ..Tiny::default() };
         let mut gaps = Longest::default();
         let [mut waited, mut launches] = [Total::default(); 2];
-        let (mut busy_until, mut last_lull) = (None, 0..0);
-        for (op, group) in member.device_ops(device.id) {
+        let (mut first, mut busy_until, mut last_lull) = (i64::MAX, None, 0..0);
+        for (op, group) in member.activity(device.id) {
             let (Some(start), Some(end)) = (op.start_ns(), op.end_ns()) else { continue };
             // Across steps that the filter drops, the device was not idle.
             let idle_since = busy_until
                 .filter(|&since: &i64| member.joined.selection.contains(since.midpoint(start)))
                 .unwrap_or(start);
-            busy_until = busy_until.max(Some(end));
+            (first, busy_until) = (first.min(start), busy_until.max(Some(end)));
             let Some(launch) = op.launch() else { continue };
 
             let (work_ns, idle_ns) = (length(start, end), length(idle_since, start));
@@ -118,7 +120,8 @@ impl<'a> Idleness<'a> {
             gaps.offer(gap);
         }
         gaps.gaps.sort_unstable_by_key(|gap| gap.start_ns);
-        Self { device, gaps: gaps.gaps, waited, launches, tiny }
+        let span_ns = device.span_ns.max(length(first, busy_until.unwrap_or(first)));
+        Self { device, span_ns, gaps: gaps.gaps, waited, launches, tiny }
     }
 
     /// Forgets the gaps that [`Tiny`] accounts for.

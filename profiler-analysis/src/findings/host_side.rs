@@ -40,7 +40,7 @@ pub(super) fn find(
             }
             let waited_ns = idleness.waited.sum_ns;
             let worst_ns = case.idle.as_ref().map_or(LEAST_NS, |worst| worst.waited.sum_ns);
-            if waited_ns >= worst_ns && ratio(waited_ns, device.span_ns) >= IDLE_SHARE {
+            if waited_ns >= worst_ns && ratio(waited_ns, idleness.span_ns) >= IDLE_SHARE {
                 case.idle = Some(idleness);
             }
         }
@@ -80,7 +80,7 @@ impl Case<'_> {
 fn tiny_kernels(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidence> {
     let tiny = &idleness.tiny;
     let cost_ns = sum(tiny.idle_ns.iter().copied());
-    if tiny.count < TINY_COUNT || ratio(cost_ns, idleness.device.span_ns) < TINY_SHARE {
+    if tiny.count < TINY_COUNT || ratio(cost_ns, idleness.span_ns) < TINY_SHARE {
         return None;
     }
     let (scope, part_ns) = culprit(&member.joined.scopes, &tiny.idle_ns);
@@ -127,7 +127,7 @@ fn blocking_sync(member: &Member<'_>, idleness: &Idleness<'_>) -> Option<Evidenc
     let cost_ns = sum(by_scope.iter().copied());
     // If only some gaps were kept, the waits' part of those stands for their part of all.
     let share =
-        ratio(cost_ns, idleness.kept_ns()) * ratio(idleness.waited.sum_ns, idleness.device.span_ns);
+        ratio(cost_ns, idleness.kept_ns()) * ratio(idleness.waited.sum_ns, idleness.span_ns);
     let at_least = if idleness.kept_ns() < idleness.waited.sum_ns { "at least " } else { "" };
     if waits < SYNC_COUNT || cost_ns < LEAST_NS || share < SYNC_SHARE {
         return None;
@@ -158,7 +158,7 @@ fn idle_gap(member: &Member<'_>, idle: &Idleness<'_>, answer: &Inquiry<'_>) -> O
     let activity = answer.activity(scope).filter(|(_, time_ns)| *time_ns >= part_ns / 4);
     let message = format!(
         "The device waited for the host for {} of its span, in {} of up to {}.{examined}{}{}",
-        percent(cost_ns, idle.device.span_ns),
+        percent(cost_ns, idle.span_ns),
         plural(idle.waited.count, "gap"),
         time(longest.length()),
         whereabouts(member, scope, part_ns, kept_ns),

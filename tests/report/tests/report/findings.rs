@@ -117,6 +117,28 @@ fn idle_gap_is_silent_when_the_work_was_launched_in_time() {
     is_silent(&trace.report(), Rule::IdleGap);
 }
 
+/// Steps of a small kernel, a graph that is timed as a whole, a wait for it, and `pause`.
+fn replaying(pause: i64) -> Report {
+    let mut trace = Trace::new();
+    for start in (0..5).map(|step| step * (10 * MS + pause)) {
+        trace.prompt("input", "scale", start, 100 * US);
+        trace.prompt("replay", "Graph 1", start + 100 * US, 9900 * US - LAUNCH).kind =
+            OpKind::Envelope;
+        trace.call("read", CallKind::Sync, start + 200 * US, start + 10 * MS);
+        trace.range("load", start + 10 * MS, start + 10 * MS + pause);
+    }
+    trace.report()
+}
+
+#[test]
+fn a_device_is_not_idle_during_an_envelope_and_is_between_them() {
+    let busy = replaying(10 * US);
+    assert!(busy.findings.is_empty(), "{busy}");
+    let paused = replaying(10 * MS);
+    let finding = fires(&paused, Rule::IdleGap, "load", 4 * (10 * MS + LAUNCH));
+    assert!(finding.message.contains("44% of its span"), "{paused}");
+}
+
 /// Steps that run a kernel, wait for it, and take `pause` to launch the next.
 fn waiting(pause: i64) -> Report {
     let mut trace = Trace::new();
