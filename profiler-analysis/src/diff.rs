@@ -2,14 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use kernscope_trace::join::{Filter, Job, Options};
 use kernscope_trace::{Source, SourceError};
 use serde::Serialize;
 
-use crate::stats::{ratio, sum};
+use crate::stats::{add, ratio, sum};
 use crate::study::Study;
-use crate::{Path, Report, SCHEMA, SetApart, StepRow};
+use crate::{Path, Report, SCHEMA, SetApart};
 
 /// Growth is noise if it is less than this share of the base job's time...
 const NOISE_SHARE: f64 = 0.02;
@@ -72,15 +73,28 @@ impl Change {
     }
 }
 
+/// What one job's times rest on.
+#[derive(Debug, Clone, Serialize)]
+pub struct Compared {
+    /// Whether every process's trace ended cleanly.
+    pub complete: bool,
+    /// Missing records, by cause.
+    pub lost: BTreeMap<String, u64>,
+    /// How many ranks the means are over.
+    pub ranks: u64,
+    /// How many steps the means are over, if both jobs have steps.
+    pub steps: Option<u64>,
+}
+
 /// Two jobs side by side.
 #[derive(Debug, Clone, Serialize)]
 pub struct Diff {
     /// The version of the JSON form.
     pub schema: u32,
-    /// Whether both traces ended cleanly and lost nothing.
-    pub complete: bool,
-    /// How many steps each job's means are over, if both have steps.
-    pub steps: Option<[u64; 2]>,
+    /// The job that is compared against.
+    pub base: Compared,
+    /// The job that is judged.
+    pub new: Compared,
     /// The growth, in percent, above which a change is a regression.
     pub fail_above: Option<f64>,
     /// Whether any change is one.
@@ -101,7 +115,7 @@ impl Times {
         let mut totals = BTreeMap::new();
         let mut put = |subject, measure, present: bool, time_ns: u64| {
             if present {
-                crate::stats::add(totals.entry((subject, measure)).or_default(), time_ns);
+                add(totals.entry((subject, measure)).or_default(), time_ns);
             }
         };
         put(Subject::Total, Measure::Device, report.totals.all.ops > 0, report.totals.all.sum_ns);
@@ -140,49 +154,53 @@ impl Times {
 /// One of the two jobs of a [`Diff`].
 #[derive(Debug)]
 pub struct Side {
-    complete: bool,
+    about: Compared,
     whole: Times,
     /// Within its whole steps after warm-up, and how many a rank has, if it has any.
     steady: Option<(Times, u64)>,
 }
 
 impl Side {
-    /// Reads a job, and if it has steps, reads those again.
-    pub fn read(sources: &[&dyn Source], options: &Options) -> Result<Self, SourceError> {
-        let read = |options| Job::read(sources, options).map(|job| Report::of(&Study::new(&job)));
-        let report = read(options)?;
-        let mut side = Self {
-            complete: report.complete && report.lost.is_empty(),
-            whole: Times::new(
-                &report,
-                report.ranks.as_ref().map_or(1, |ranks| ranks.each.len() as u64),
-            ),
-            steady: None,
-        };
+    /// Takes the job that `options` made of `sources`, and if it has steps, reads those again.
+    pub fn new(job: Job, sources: &[&dyn Source], options: &Options) -> Result<Self, SourceError> {
+        let summarise = |job: Job| Report::of(&Study::new(&job));
+        let report = summarise(job);
+        let ranks = report.ranks.as_ref().map_or(1, |ranks| ranks.each.len() as u64);
+        let (whole, steps) = (Times::new(&report, ranks), steady_steps(&report, &options.filter));
+        let about = Compared { complete: report.complete, lost: report.lost, ranks, steps: None };
+        if steps.is_empty() {
+            return Ok(Self { about, whole, steady: None });
+        }
 
-        let is_steady = |row: &&StepRow| matches!(row.set_apart, None | Some(SetApart::Slow));
-        let rows = report.steps.first().map_or(&[][..], |series| &series.each);
-        let mut numbers = BTreeMap::new();
-        for row in rows {
-            *numbers.entry(row.number).or_insert(true) &= is_steady(&row);
-        }
-        let mut steps: Vec<std::ops::RangeInclusive<u64>> = Vec::new();
-        for run in numbers.into_iter().collect::<Vec<_>>().split(|(_, steady)| !steady) {
-            steps.extend(run.first().zip(run.last()).map(|(first, last)| first.0..=last.0));
-        }
-        if !steps.is_empty() {
-            let options =
-                Options { filter: Filter { steps, ..options.filter.clone() }, ..*options };
-            let steady = read(&options)?;
-            if let Some(series) = steady.steps.first() {
-                let mut times = Times::new(&steady, series.each.len() as u64);
-                let step_ns = sum(series.each.iter().map(|row| row.time_ns));
-                times.totals.insert((Subject::Total, Measure::Host), step_ns);
-                side.steady = Some((times, series.count));
-            }
-        }
-        Ok(side)
+        let options = Options { filter: Filter { steps, ..options.filter.clone() }, ..*options };
+        let report = summarise(Job::read(sources, &options)?);
+        let steady = report.steps.first().map(|series| {
+            let mut times = Times::new(&report, series.each.len() as u64);
+            let step_ns = sum(series.each.iter().map(|row| row.time_ns));
+            times.totals.insert((Subject::Total, Measure::Host), step_ns);
+            (times, series.count)
+        });
+        Ok(Self { about, whole, steady })
     }
+}
+
+/// The steps of the main series that `filter` keeps, less those of warm-up and the partial ones.
+fn steady_steps(report: &Report, filter: &Filter) -> Vec<RangeInclusive<u64>> {
+    let mut numbers = BTreeMap::new();
+    for row in report.steps.iter().take(1).flat_map(|series| &series.each) {
+        let is_steady = matches!(row.set_apart, None | Some(SetApart::Slow));
+        *numbers.entry(row.number).or_insert(true) &= is_steady;
+    }
+    let numbers: Vec<_> = numbers.into_iter().collect();
+    let runs = numbers.split(|(_, is_steady)| !is_steady);
+    let runs = runs.filter_map(|run| Some((run.first()?.0, run.last()?.0)));
+    // A run may reach across steps that the filter drops.
+    let kept = if filter.steps.is_empty() { &[0..=u64::MAX][..] } else { &filter.steps };
+    runs.flat_map(|(first, last)| {
+        kept.iter().map(move |kept| first.max(*kept.start())..=last.min(*kept.end()))
+    })
+    .filter(|steps| !steps.is_empty())
+    .collect()
 }
 
 impl Diff {
@@ -218,8 +236,8 @@ impl Diff {
         changes.sort_by_key(|change| Reverse(change.size_ns()));
         Self {
             schema: SCHEMA,
-            complete: base.complete && new.complete,
-            steps: steady.map(|(base, new)| [base.1, new.1]),
+            base: Compared { steps: steady.map(|(base, _)| base.1), ..base.about.clone() },
+            new: Compared { steps: steady.map(|(_, new)| new.1), ..new.about.clone() },
             fail_above,
             regressed: changes.iter().any(|change| change.regressed),
             changes,

@@ -19,7 +19,7 @@ mod summary;
 mod text;
 mod traceback;
 
-pub use diff::{Change, Diff, Measure, Side, Subject};
+pub use diff::{Change, Compared, Diff, Measure, Side, Subject};
 pub use findings::{Finding, Rule, Window};
 pub use names::{demangle, printable, short_name};
 pub use report::Report;

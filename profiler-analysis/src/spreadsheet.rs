@@ -1,6 +1,6 @@
 //! A report's tables as CSV.
 
-use crate::{Report, ScopeRow, printable};
+use crate::{DeviceRow, Finding, KernelRow, Report, ScopeRow, StepRow, printable};
 
 /// The tables that have a CSV form.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -20,6 +20,12 @@ fn text(text: &str) -> String {
     let text = printable(text);
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{text}") } else { text.into_owned() }
+}
+
+/// A whole path in one cell, written as the exports write it, so that different paths differ.
+fn path(names: &[String]) -> String {
+    let escape = |name: &String| name.replace('%', "%25").replace('/', "%2F");
+    text(&names.iter().map(escape).collect::<Vec<_>>().join("/"))
 }
 
 type Column<T> = (&'static str, fn(&T) -> String);
@@ -44,26 +50,27 @@ fn write<'a, T: 'a>(rows: impl IntoIterator<Item = &'a T>, columns: &[&[Column<T
 
 fn scopes(rows: &[ScopeRow]) -> String {
     let names: [Column<ScopeRow>; 2] =
-        [("path", |row| text(&row.path.join("/"))), ("file", |row| text(&row.file))];
-    let figures = numbers!(ScopeRow: line, calls, host_ns, host_self_ns, alive_ns, device_ops,
-        device_ns, device_self_ops, device_self_ns);
+        [("path", |row| path(&row.path)), ("file", |row| text(&row.file))];
+    let figures = numbers!(ScopeRow: line, calls, host_ns, host_self_ns, host_wait_ns, alive_ns,
+        device_ops, untimed_ops, device_ns, cpu_ns, device_self_ops, device_self_ns, cpu_self_ns);
     write(rows, &[&names, &figures])
 }
 
 impl Report {
     /// One table, with a header and nothing cut.
     pub fn to_csv(&self, table: CsvTable) -> String {
-        use crate::{DeviceRow, Finding, KernelRow, StepRow};
         match table {
-            CsvTable::Scopes => scopes(&self.scopes),
-            CsvTable::Operators => scopes(&self.operators),
+            CsvTable::Operators if !self.operators.is_empty() => scopes(&self.operators),
+            CsvTable::Scopes | CsvTable::Operators => scopes(&self.scopes),
             CsvTable::Kernels => {
-                let name: Column<KernelRow> = ("name", |row| text(&row.demangled));
+                let names: [Column<KernelRow>; 2] =
+                    [("name", |row| text(&row.name)), ("demangled", |row| text(&row.demangled))];
                 let scope: Column<KernelRow> = ("top_scope", |row| {
-                    row.scopes.first().map(|share| text(&share.path.join("/"))).unwrap_or_default()
+                    row.scopes.first().map(|share| path(&share.path)).unwrap_or_default()
                 });
-                let figures = numbers!(KernelRow: count, sum_ns, median_ns, p99_ns);
-                write(&self.kernels, &[&[name], &figures, &[scope]])
+                let figures =
+                    numbers!(KernelRow: count, untimed_ops, sum_ns, cpu_ns, median_ns, p99_ns);
+                write(&self.kernels, &[&names, &figures, &[scope]])
             }
             CsvTable::Devices => {
                 let names: [Column<DeviceRow>; 4] = [
@@ -80,7 +87,7 @@ impl Report {
                 type Row<'a> = (&'a [String], &'a StepRow);
                 let rows = self.steps.iter().flat_map(|s| s.each.iter().map(|r| (&s.path[..], r)));
                 let columns: [Column<Row<'_>>; 9] = [
-                    ("path", |row| text(&row.0.join("/"))),
+                    ("path", |row| path(row.0)),
                     ("rank", |row| row.1.rank.to_string()),
                     ("number", |row| row.1.number.to_string()),
                     ("start_ns", |row| row.1.start_ns.to_string()),
@@ -93,10 +100,13 @@ impl Report {
                 write(&rows.collect::<Vec<_>>(), &[&columns])
             }
             CsvTable::Findings => {
-                let columns: [Column<Finding>; 5] = [
+                let columns: [Column<Finding>; 8] = [
                     ("rule", |row| row.rule.name().to_owned()),
                     ("cost_ns", |row| row.cost_ns.to_string()),
-                    ("scope", |row| text(&row.scope.join("/"))),
+                    ("rank", |row| row.window.rank.to_string()),
+                    ("scope", |row| path(&row.scope)),
+                    ("file", |row| text(&row.file)),
+                    ("line", |row| row.line.to_string()),
                     ("message", |row| text(&row.message)),
                     ("remedy", |row| text(&row.remedy)),
                 ];

@@ -1,7 +1,9 @@
 //! How a command ends: its error, or its exit status.
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
+
+use crate::output;
 
 /// Why a command failed. Its `Display` is the whole message: the thing, the cause and the remedy.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -17,7 +19,6 @@ pub fn fail(error: &Error) -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let line = error.to_string().replace(char::is_control, " ");
-    let _ = writeln!(io::stderr(), "kernscope: {line}");
+    output::say(&error.to_string().replace('\n', " "));
     ExitCode::from(BAD_USAGE_OR_INPUT)
 }

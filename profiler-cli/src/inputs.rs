@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use kernscope_formats::import::{self, Input};
 use kernscope_trace::Source;
@@ -31,6 +32,10 @@ pub struct ReadArgs {
 impl ReadArgs {
     /// Finds the traces at `paths`, and reads no more of them than tells their formats.
     pub fn open(&self, paths: &[impl AsRef<Path>]) -> Result<Inputs> {
+        let filter = self.filter.to_filter();
+        if filter.until.is_some_and(|until| until <= filter.from.unwrap_or_default()) {
+            return Err("the window is empty: --until must be later than --from, or than 0".into());
+        }
         let mut files = import::open(paths)?;
         let progress = Progress::bytes("Reading", files.iter().map(Input::size_bytes).sum());
         for file in &mut files {
@@ -38,7 +43,7 @@ impl ReadArgs {
             file.set_progress(Arc::new(move |bytes| progress.advance(bytes)));
         }
         let infer = self.infer.map(|infer| infer == Switch::On);
-        Ok(Inputs { files, options: Options { infer, filter: self.filter.to_filter() }, progress })
+        Ok(Inputs { files, options: Options { infer, filter }, progress })
     }
 }
 
@@ -77,6 +82,13 @@ impl Inputs {
 
     /// Reads, joins and filters the job.
     pub fn join(&self) -> Result<Job> {
-        Job::read(&self.sources(), &self.options)
+        let job = Job::read(&self.sources(), &self.options)?;
+        let length = Duration::from_nanos(job.end_ns.abs_diff(job.start_ns));
+        if self.options.filter.from > Some(length) {
+            return Err(
+                format!("--from is past the end of the job, which lasts {length:.3?}").into()
+            );
+        }
+        Ok(job)
     }
 }

@@ -1,9 +1,10 @@
-//! Printing to standard output.
+//! Printing: results to standard output, and remarks to standard error.
 
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 
 use anstream::{AutoStream, ColorChoice};
-use kernscope_analysis::TextOptions;
+use kernscope_analysis::{TextOptions, printable};
 
 /// Wider lines are hard to follow, however wide the terminal.
 const WIDEST: usize = 160;
@@ -13,7 +14,7 @@ const WIDEST: usize = 160;
 pub struct TextArgs {
     /// Show up to this many rows of each table
     #[arg(long, value_name = "N", conflicts_with = "all")]
-    top: Option<usize>,
+    top: Option<NonZeroUsize>,
     /// Show every row
     #[arg(long)]
     all: bool,
@@ -28,7 +29,7 @@ impl TextArgs {
         let defaults = TextOptions::default();
         TextOptions {
             width: width.filter(|&width| width > 0).unwrap_or(defaults.width),
-            rows: if self.all { Some(usize::MAX) } else { self.top },
+            rows: if self.all { Some(usize::MAX) } else { self.top.map(NonZeroUsize::get) },
             color: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
             ..defaults
         }
@@ -41,6 +42,12 @@ pub fn print(text: &str) -> io::Result<()> {
     let ending = if text.ends_with('\n') { "" } else { "\n" };
     match write!(out, "{text}{ending}").and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
+        Err(error) => Err(io::Error::other(format!("can't write to standard output: {error}"))),
+        Ok(()) => Ok(()),
     }
+}
+
+/// Prints one line on standard error, in one write. A failure of that has nowhere to be reported.
+pub fn say(message: &str) {
+    _ = io::stderr().write_all(format!("kernscope: {}\n", printable(message)).as_bytes());
 }

@@ -124,12 +124,12 @@ pub(super) fn straggler(member: &Member<'_>, report: &Report) -> Option<Evidence
     let message = format!(
         "Rank {} {sign}, and the other ranks {others}. It loses the most {}.",
         straggler.rank,
-        place(&straggler.path),
+        place(&straggler.scope),
     );
     Some(Evidence {
         rule: Rule::Straggler,
         cost_ns: straggler.wait_ns,
-        scope: node_at(member, &straggler.path),
+        scope: node_at(member, &straggler.scope),
         window: whole_trace(member),
         message,
         remedy: "Compare its data, host and device with another rank's (--rank).",
@@ -159,12 +159,12 @@ pub(super) fn memory_pressure(
             "{} failed, the first for {} {} with {} in use.{}",
             plural(row.failed_allocations, "allocation"),
             bytes(failure.bytes),
-            place(&failure.path),
+            place(&failure.scope),
             bytes(failure.in_use_bytes),
             largest(&failure.holders),
         );
         // The whole run is at stake.
-        (failure.at_ns, &failure.path[..], length(joined.start_ns, joined.end_ns), message)
+        (failure.at_ns, &failure.scope[..], length(joined.start_ns, joined.end_ns), message)
     } else {
         let row = rows().find(is_full)?;
         let message = format!(

@@ -25,7 +25,7 @@ pub struct KernelRow {
     /// How many runs, timed or not.
     pub count: u64,
     /// How many of them have no time.
-    pub untimed: u64,
+    pub untimed_ops: u64,
     /// Their durations, added.
     pub sum_ns: u64,
     /// The part of `sum_ns` that ran on a CPU.
@@ -151,7 +151,7 @@ impl Kernel<'_> {
             demangled: demangle(self.name).into_owned(),
             short_name: short_name(self.name),
             count: self.shares.total.ops,
-            untimed: self.shares.total.ops - self.durations.len() as u64,
+            untimed_ops: self.shares.total.ops - self.durations.len() as u64,
             sum_ns: self.shares.total.sum_ns,
             cpu_ns: self.shares.total.cpu_ns,
             median_ns: median(&mut self.durations),

@@ -55,7 +55,7 @@ pub struct FailedAllocation {
     /// When.
     pub at_ns: u64,
     /// The scope that asked.
-    pub path: Path,
+    pub scope: Path,
     /// How much it asked for.
     pub bytes: u64,
     /// How much was in use.
@@ -156,7 +156,7 @@ fn row(
             if row.failures.len() < LISTED_FAILURES {
                 row.failures.push(FailedAllocation {
                     at_ns: member.since_start(record.time_ns),
-                    path: member.path(scope(record)),
+                    scope: member.path(scope(record)),
                     bytes: record.bytes,
                     in_use_bytes: ledger.in_use,
                     holders: ledger.holders(member),

@@ -55,7 +55,7 @@ pub struct Straggler {
     /// The median time that another rank waits for it.
     pub wait_ns: u64,
     /// The scope in which it loses the most against the others.
-    pub path: Path,
+    pub scope: Path,
 }
 
 /// What a straggler is known by.
@@ -203,7 +203,7 @@ pub(crate) fn compare(
             own_ns: suspect.own_ns,
             others_ns: suspect.others_ns,
             wait_ns: suspect.wait_ns(),
-            path: path(peers.scopes, lagging_scope(peers, &profiles, suspect.process)),
+            scope: path(peers.scopes, lagging_scope(peers, &profiles, suspect.process)),
         }),
         scopes: spreads(peers, &profiles),
     })

@@ -1,9 +1,10 @@
 //! The text form of a diff.
 
 use super::TextOptions;
-use super::format::{count, plural, tail, time};
-use super::page::{ALERT, DIM, Fit, PLAIN, Page};
-use crate::stats::ratio;
+use super::format::{count, plural, time};
+use super::page::{ALERT, DIM, PLAIN, Page};
+use super::table::{Fit, Table, number_namesakes};
+use crate::stats::{ratio, sum};
 use crate::{Change, Diff, Measure, Subject, short_name};
 
 const ROWS: usize = 12;
@@ -12,23 +13,22 @@ impl Diff {
     /// The text form.
     pub fn to_text(&self, options: &TextOptions) -> String {
         let mut page = Page::new(options);
-        if !self.complete {
-            page.say(ALERT, "A trace is incomplete or lost records, so its times may be too low.");
+        for (name, job) in [("base", &self.base), ("new", &self.new)] {
+            let fault = match sum(job.lost.values().copied()) {
+                0 if job.complete => continue,
+                0 => "has no clean end".into(),
+                lost => format!("lost {}", plural(lost, "record")),
+            };
+            page.say(ALERT, &format!("The {name} trace {fault}, so its times may be too low."));
         }
-        page.say(
-            PLAIN,
-            &match self.steps {
-                Some([base, new]) => format!(
-                    "Times are for one step: the mean of {} before and {} after, warm-up apart.",
-                    count(base),
-                    count(new),
-                ),
-                None => "Times are for the whole run.".into(),
-            },
-        );
-        self.table(&mut page, "Total", |subject| matches!(subject, Subject::Total));
-        self.table(&mut page, "Scope", |subject| matches!(subject, Subject::Scope { .. }));
-        self.table(&mut page, "Kernel", |subject| matches!(subject, Subject::Kernel { .. }));
+        page.say(PLAIN, &self.basis());
+        self.table(&mut page, "Total", Fit::Name, |subject| matches!(subject, Subject::Total));
+        self.table(&mut page, "Scope", Fit::Path, |subject| {
+            matches!(subject, Subject::Scope { .. })
+        });
+        self.table(&mut page, "Kernel", Fit::Name, |subject| {
+            matches!(subject, Subject::Kernel { .. })
+        });
 
         page.gap();
         let regressions = self.changes.iter().filter(|change| change.regressed).count() as u64;
@@ -43,7 +43,23 @@ impl Diff {
         page.finish().trim_end().to_owned() + "\n"
     }
 
-    fn table(&self, page: &mut Page, title: &str, belongs: fn(&Subject) -> bool) {
+    /// What the times are means over.
+    fn basis(&self) -> String {
+        let both =
+            |base, new| format!("the mean of {} before and {} after", count(base), count(new));
+        let steps = match self.base.steps.zip(self.new.steps) {
+            Some((base, new)) => format!("one step: {}, warm-up apart", both(base, new)),
+            None => "the whole run".into(),
+        };
+        match (self.base.ranks, self.new.ranks) {
+            (1, 1) => format!("Times are for {steps}."),
+            (base, new) => {
+                format!("Times are for {steps}. They are for one rank: {}.", both(base, new))
+            }
+        }
+    }
+
+    fn table(&self, page: &mut Page, title: &str, fit: Fit, belongs: fn(&Subject) -> bool) {
         let mut changes: Vec<_> = self.changes.iter().filter(|c| belongs(&c.subject)).collect();
         let all = changes.len();
         let is_new_or_gone = |change: &Change| change.base_ns.is_none() || change.new_ns.is_none();
@@ -59,7 +75,7 @@ impl Diff {
             return;
         }
         let columns = [
-            (title, if title == "Kernel" { Fit::Name } else { Fit::Ends }),
+            (title, fit),
             ("time", Fit::Name),
             ("base", Fit::Figure),
             ("new", Fit::Figure),
@@ -67,24 +83,26 @@ impl Diff {
             ("", Fit::Figure),
             ("", Fit::Name),
         ];
-        let width = page.options.width.saturating_sub(54);
-        let rows: Vec<_> = changes.iter().map(|change| self.cells(change, width)).collect();
+        let mut rows: Vec<_> = changes.iter().map(|change| self.cells(change)).collect();
+        if matches!(changes[0].subject, Subject::Kernel { .. }) {
+            number_namesakes(&mut rows);
+        }
         page.gap();
-        page.table(&columns, &rows);
+        page.table(&Table { columns: &columns, spare: &["change"] }, &rows);
         if rows.len() < all {
             page.say(
                 DIM,
-                &format!("… and {} (--all)", plural((all - rows.len()) as u64, "smaller change")),
+                &format!("… and {} (--all)", plural((all - rows.len()) as u64, "more change")),
             );
         }
     }
 
-    fn cells(&self, change: &Change, name_width: usize) -> Vec<String> {
+    fn cells(&self, change: &Change) -> Vec<String> {
         let (name, measure) = match (&change.subject, change.measure) {
             (Subject::Total, Measure::Host) => ("Step".into(), ""),
             (Subject::Total, Measure::Device) => ("Device time".into(), ""),
-            (Subject::Scope { path }, Measure::Host) => (tail(path, name_width), "host"),
-            (Subject::Scope { path }, Measure::Device) => (tail(path, name_width), "device"),
+            (Subject::Scope { path }, Measure::Host) => (path.join("/"), "host"),
+            (Subject::Scope { path }, Measure::Device) => (path.join("/"), "device"),
             (Subject::Kernel { name }, _) => (short_name(name), ""),
         };
         let sign = if change.new_ns < change.base_ns { '-' } else { '+' };
@@ -97,7 +115,7 @@ impl Diff {
                 format!("{sign}{:.1}%", (ratio(change.size_ns(), base_ns) * 100.0).min(most))
             }
         };
-        let remark = match (change.regressed, self.steps.is_some() && !change.per_step) {
+        let remark = match (change.regressed, self.base.steps.is_some() && !change.per_step) {
             (true, true) => "REGRESSED, whole run",
             (true, false) => "REGRESSED",
             (false, true) => "whole run",

@@ -5,6 +5,7 @@ pub(crate) mod format;
 mod overview;
 mod page;
 mod sections;
+mod table;
 mod traceback;
 mod tree;
 

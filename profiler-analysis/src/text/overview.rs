@@ -8,22 +8,39 @@ use super::{Lens, some_of};
 use crate::stats::{median_of, ratio, sum};
 use crate::{Holder, Report, ScopeSpread, SetApart, Spread, StepSeries};
 
+impl Report {
+    /// A sentence for each way in which the trace lacks records.
+    pub fn losses(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        if !self.complete {
+            let cut = self.processes.iter().filter(|p| !p.complete).map(|p| p.rank.to_string());
+            let whose = match self.processes.len() {
+                1 => "the trace".into(),
+                _ => format!("the trace of rank {}", some_of(cut, 8)),
+            };
+            sentences.push(format!("Incomplete: {whose} has no clean end. This is what it holds."));
+        }
+        if !self.lost.is_empty() {
+            let causes = self.lost.iter().map(|(cause, &lost)| format!("{cause}: {}", count(lost)));
+            let lost = plural(sum(self.lost.values().copied()), "record");
+            sentences.push(format!("Lost {lost} ({}).", some_of(causes, usize::MAX)));
+        }
+        sentences
+    }
+
+    /// Why each back end that could not start is absent, and then the notes.
+    pub fn remarks(&self) -> Vec<String> {
+        let backends = self.processes.iter().flat_map(|process| &process.backends);
+        let absent =
+            backends.filter_map(|b| Some(format!("No {}: {}", b.source, b.unavailable.as_ref()?)));
+        absent.collect::<BTreeSet<_>>().into_iter().chain(self.notes.clone()).collect()
+    }
+}
+
 /// What is missing, and then how the rest was attributed.
 pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
     let totals = &report.totals;
-    if !report.complete {
-        let cut = report.processes.iter().filter(|p| !p.complete).map(|p| p.rank.to_string());
-        let whose = match report.processes.len() {
-            1 => "the trace".into(),
-            _ => format!("the trace of rank {}", some_of(cut, 8)),
-        };
-        page.say(ALERT, &format!("Incomplete: {whose} has no clean end. This is what it holds."));
-    }
-    if !report.lost.is_empty() {
-        let causes = report.lost.iter().map(|(cause, &lost)| format!("{cause}: {}", count(lost)));
-        let lost = plural(sum(report.lost.values().copied()), "record");
-        page.say(ALERT, &format!("Lost {lost} ({}).", some_of(causes, usize::MAX)));
-    }
+    report.losses().iter().for_each(|sentence| page.say(ALERT, sentence));
     let unsummed =
         [(totals.untimed_ops, "untimed operation"), (totals.pending_launches, "pending launch")];
     let unsummed: Vec<_> = unsummed.iter().filter(|u| u.0 > 0).map(|u| plural(u.0, u.1)).collect();
@@ -32,11 +49,7 @@ pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
     }
     page.say(PLAIN, &attribution(report, lens));
 
-    let backends = report.processes.iter().flat_map(|process| &process.backends);
-    let absent =
-        backends.filter_map(|b| Some(format!("No {}: {}", b.source, b.unavailable.as_ref()?)));
-    let notes: Vec<_> =
-        absent.collect::<BTreeSet<_>>().into_iter().chain(report.notes.clone()).collect();
+    let notes = report.remarks();
     let shown = page.limit(4).min(notes.len());
     for note in &notes[..shown] {
         page.say(DIM, note);

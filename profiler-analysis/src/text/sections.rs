@@ -1,7 +1,8 @@
 //! The kernels, the devices and the findings.
 
 use super::format::{count, kernel, percent, plural, source, tail, time};
-use super::page::{ALERT, BOLD, DIM, Fit, PLAIN, Page};
+use super::page::{ALERT, BOLD, DIM, PLAIN, Page};
+use super::table::{Fit, Table, number_namesakes};
 use super::{Lens, some_of};
 use crate::findings::LEAST_NS;
 use crate::stats::sum;
@@ -36,11 +37,12 @@ pub(super) fn kernels(page: &mut Page, report: &Report, lens: Lens) {
         let scope =
             scope.map(|share| scope_name(&share.path, scope_width - more.len().min(4)) + &more);
         let main_ns = lens.main(row.sum_ns, row.cpu_ns);
-        let if_timed = |cell: String| if row.untimed < row.count { cell } else { String::new() };
+        let if_timed =
+            |cell: String| if row.untimed_ops < row.count { cell } else { String::new() };
         vec![
             row.short_name.clone(),
             count(row.count),
-            if row.untimed < row.count { time(row.sum_ns) } else { "untimed".into() },
+            if row.untimed_ops < row.count { time(row.sum_ns) } else { "untimed".into() },
             if_timed(time(row.median_ns)),
             if_timed(time(row.p99_ns)),
             if_timed(if lens.mixed && main_ns == 0 {
@@ -62,8 +64,10 @@ pub(super) fn kernels(page: &mut Page, report: &Report, lens: Lens) {
         ("shape", Fit::Figure),
         ("scope", Fit::Ends),
     ];
+    let mut rows: Vec<_> = shown.iter().map(cells).collect();
+    number_namesakes(&mut rows);
     page.gap();
-    page.table(&columns, &shown.iter().map(cells).collect::<Vec<_>>());
+    page.table(&Table { columns: &columns, spare: &["shape", "p99", "median", "scope"] }, &rows);
     if !rest.is_empty() {
         let share =
             percent(sum(rest.iter().map(|row| lens.main(row.sum_ns, row.cpu_ns))), lens.total_ns);
@@ -122,7 +126,8 @@ pub(super) fn devices(page: &mut Page, report: &Report) {
     let figures = ["streams", "span", "busy", "idle", "compute", "copy", "comm", "hidden"];
     let columns = [&[("Device", Fit::Ends)], &figures.map(|name| (name, Fit::Figure))[..]].concat();
     page.gap();
-    page.table(&columns, &shown.iter().map(cells).collect::<Vec<_>>());
+    let spare = &["streams", "copy", "compute", "idle", "hidden"];
+    page.table(&Table { columns: &columns, spare }, &shown.iter().map(cells).collect::<Vec<_>>());
     if !rest.is_empty() {
         page.say(DIM, &format!("… and {} (--all)", plural(rest.len() as u64, "more device")));
     }

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::Lens;
 use super::format::{count, percent, plural, source, time};
-use super::page::{DIM, Fit, Page};
+use super::page::{DIM, Page};
+use super::table::{Fit, Table};
 use crate::stats::{add, ratio, sum};
 use crate::{Report, ScopeRow};
 
@@ -167,7 +168,8 @@ pub(super) fn write(page: &mut Page, report: &Report, lens: Lens) {
         ("on CPU", Fit::Figure),
         ("source", Fit::Ends),
     ];
-    page.table(&columns, &chosen.iter().map(cells).collect::<Vec<_>>());
+    let table = Table { columns: &columns, spare: &["source", "alive", "self", "calls"] };
+    page.table(&table, &chosen.iter().map(cells).collect::<Vec<_>>());
 
     let mut hints = Vec::new();
     if chosen.len() < lines.len() - 1 {

@@ -1,7 +1,6 @@
 //! `kernscope capture`.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -16,6 +15,7 @@ use kernscope_server::protocol::Plan;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::exit::Result;
+use crate::output::{print, say};
 use crate::units;
 
 /// Record from running processes
@@ -114,10 +114,6 @@ fn prepare(folder: &Path) -> Result<()> {
     Ok(tempfile::tempfile_in(folder).map(drop).map_err(failed)?)
 }
 
-fn say(message: &str) {
-    _ = io::stderr().write_all(format!("kernscope: {}\n", printable(message)).as_bytes());
-}
-
 fn summarize(outcomes: &[Outcome], folder: &Path) -> Result {
     for outcome in outcomes {
         if let Err(cause) = &outcome.result {
@@ -131,8 +127,7 @@ fn summarize(outcomes: &[Outcome], folder: &Path) -> Result {
     if lines.is_empty() {
         return Err("no process was captured".into());
     }
-    let mut out = io::stdout().lock();
-    lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
+    lines.iter().try_for_each(|line| print(&printable(line)))?;
     let (count, total) = (lines.len(), outcomes.len());
     say(&format!("captured {count} of {total}. Next: kernscope report {}", folder.display()));
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,5 @@
 //! `kernscope completions`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::CommandFactory;
@@ -22,6 +21,6 @@ pub fn run(args: Args) -> Result {
     // The generator panics when a write fails, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Cli::command(), "kernscope", &mut script);
-    io::stdout().write_all(&script)?;
+    crate::output::print(&String::from_utf8(script)?)?;
     Ok(ExitCode::SUCCESS)
 }

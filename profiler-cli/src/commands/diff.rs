@@ -50,7 +50,7 @@ fn percent(text: &str) -> std::result::Result<f64, &'static str> {
 pub fn run(args: Args) -> Result {
     let side = |path: &Path| {
         let inputs = args.read.open(&[path])?;
-        Side::read(&inputs.sources(), &inputs.options)
+        Side::new(inputs.join()?, &inputs.sources(), &inputs.options)
     };
     let diff = Diff::new(&side(&args.base)?, &side(&args.new)?, args.fail_above);
     output::print(&match args.format {

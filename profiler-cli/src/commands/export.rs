@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use kernscope_analysis::printable;
 use kernscope_formats::export::{self, OutputFile, chrome, parquet, perfetto, pprof, xspace};
 
 use crate::exit::{Error, Result};
 use crate::inputs::{InputArgs, Inputs};
+use crate::output;
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
 enum Format {
@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result {
     let mut said = HashSet::new();
     let of_traces = job.processes.iter().flat_map(|joined| &joined.notes);
     for note in of_traces.chain(&notes).filter(|&note| said.insert(note)) {
-        let _ = writeln!(io::stderr(), "kernscope: {}", printable(note));
+        output::say(note);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -62,7 +62,12 @@ pub fn run(args: Args) -> Result {
     let text = match (args.correlation, args.format) {
         (None, Format::Text) => read(inputs)?.to_text(&options),
         (None, Format::Json) => read(inputs)?.to_json(),
-        (None, Format::Csv) => read(inputs)?.to_csv(args.csv_table()),
+        (None, Format::Csv) => {
+            let report = read(inputs)?;
+            // A table has no place for these.
+            report.losses().iter().for_each(|sentence| output::say(sentence));
+            report.to_csv(args.csv_table())
+        }
         (Some(id), Format::Text) => TraceBack::to_text(&trace_back(inputs, id)?, &options),
         (Some(id), Format::Json) => TraceBack::to_json(&trace_back(inputs, id)?),
         (Some(_), Format::Csv) => return Err("--correlation prints text or JSON, not CSV".into()),

@@ -1,12 +1,12 @@
 //! `kernscope view`.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use kernscope_viewer::{Server, Timeline};
 
 use crate::exit::Result;
 use crate::inputs::{InputArgs, Inputs};
+use crate::output;
 
 /// Open the timeline in a browser
 #[derive(clap::Args)]
@@ -40,13 +40,13 @@ pub fn run(args: Args) -> Result {
     drop(inputs);
 
     let url = format!("http://{}/", server.address());
-    writeln!(io::stdout(), "{url}")?;
-    let _ = writeln!(io::stderr(), "Serving the timeline. Press Ctrl-C to stop.");
+    output::print(&url)?;
+    output::say("serving the timeline. Press Ctrl-C to stop.");
     if !args.no_open {
         // A browser in the terminal doesn't return until it quits, and needs the page meanwhile.
         std::thread::spawn(move || {
             if let Err(error) = opener::open_browser(&url) {
-                let _ = writeln!(io::stderr(), "No browser opened ({error}). Visit the address.");
+                output::say(&format!("no browser opened ({error}). Visit the address."));
             }
         });
     }

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use kernscope_analysis::printable;
+
 #[derive(Default)]
 pub struct Sheet {
     failed: bool,
@@ -16,8 +18,7 @@ impl Sheet {
 
     fn line(&self, status: &str, subject: &str, text: impl Display) {
         // Paths and device names come from outside, and must not steer the terminal.
-        let safe = |c: char| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c };
-        let text: String = text.to_string().chars().map(safe).collect();
+        let text = printable(&text.to_string()).into_owned();
         self.say(&format!("{status:<5} {subject:<14} {text}"));
     }
 

@@ -50,7 +50,7 @@ fn each_fault_comes_with_its_remedy() {
         ),
         (
             searching.set("version", 10020),
-            &["FAIL cupti", "pip install", "looked in /no\u{fffd}[2Jwhere (CUDA_HOME): nothing"],
+            &["FAIL cupti", "pip install", "looked in /no\\u{1b}[2Jwhere (CUDA_HOME): nothing"],
         ),
         (
             Fakes::new().set("subscribe_error", 35),

@@ -84,6 +84,56 @@ fn the_manual_names_every_json_key() {
 }
 
 #[test]
+fn the_manual_has_every_csv_header_and_every_flag() {
+    let folder = tempfile::tempdir().unwrap();
+    let trace = Trace::new().save(folder.path(), "a.kscope");
+    let pages = root().join("docs").read_dir().unwrap().map(|page| page.unwrap().path());
+    let manual: String = pages.filter_map(|page| std::fs::read_to_string(page).ok()).collect();
+    for table in ["scopes", "kernels", "devices", "steps", "findings"] {
+        let header = run(cli().args(["report", "--format", "csv", "--table", table]).arg(&trace));
+        let row = format!("| `{table}` | `{}` |", header.trim_end().replace(',', "`, `"));
+        assert!(manual.contains(&row), "undocumented: {row}");
+    }
+    let flags = |text: &str| -> BTreeSet<_> {
+        let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '-');
+        words.filter(|word| word.starts_with("--")).map(str::to_owned).collect()
+    };
+    for command in ["run", "report", "diff", "view", "export", "capture", "doctor"] {
+        let undocumented = &flags(&run(cli().args([command, "--help"]))) - &flags(&manual);
+        assert!(undocumented.is_empty(), "{command}: {undocumented:?}");
+    }
+}
+
+#[test]
+fn what_a_trace_lacks_is_said_beside_its_csv() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut trace = training(Trace::new(), &[10 * MS]);
+    trace.complete = false;
+    trace.records.push(kernscope_trace::Record::Loss { cause: "full".into(), count: 3 });
+    let trace = trace.save(folder.path(), "a.kscope");
+    let (status, said) = outcome(cli().args(["report", "--format", "csv"]).arg(trace));
+    assert_eq!(status, Some(0));
+    assert!(said.contains("no clean end") && said.contains("Lost 3 records"), "{said}");
+}
+
+#[test]
+fn a_reader_that_has_gone_changes_no_exit_status() {
+    let folder = tempfile::tempdir().unwrap();
+    training(Trace::new(), &[10 * MS; 4]).save(folder.path(), "base");
+    training(Trace::new(), &[12 * MS; 4]).save(folder.path(), "new");
+    for (arguments, status) in [
+        ("report base", 0),
+        ("export base --to html -o -", 0),
+        ("completions bash", 0),
+        ("diff base new --fail-above 5", 1),
+    ] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let found = outcome(cli().current_dir(&folder).args(arguments.split(' ')).stdout(writer));
+        assert_eq!(found, (Some(status), String::new()), "{arguments}");
+    }
+}
+
+#[test]
 fn flags_reach_the_filter_and_choose_the_format() {
     let folder = tempfile::tempdir().unwrap();
     for rank in 0..3 {
@@ -91,7 +141,8 @@ fn flags_reach_the_filter_and_choose_the_format() {
     }
     let flags = "--rank 0,2- --step 1-3 --from 20ms --scope attention --format csv --table kernels";
     let text = run(cli().arg("report").arg(folder.path()).args(flags.split(' ')));
-    let expected = "name,count,sum_ns,median_ns,p99_ns,top_scope\nsoftmax,4,4000000,1000000,1000000,train/attention\n";
+    let expected = "name,demangled,count,untimed_ops,sum_ns,cpu_ns,median_ns,p99_ns,top_scope\n\
+                    softmax,softmax,4,0,4000000,0,1000000,1000000,train/attention\n";
     assert_eq!(text, expected);
 }
 
@@ -107,7 +158,11 @@ fn bad_input_gets_one_line_and_exit_2() {
         ("report good.kscope --scope nowhere", "nowhere"),
         ("report good.kscope --correlation 77", "77"),
         ("report good.kscope --table kernels", "--format csv"),
+        ("report good.kscope --from 2ms --until 1ms", "window is empty"),
+        ("diff good.kscope good.kscope --from 1s --fail-above 5", "lasts 10.000ms"),
         ("run -- ./no-such-program", "no-such-program"),
+        ("run -o . -- ./no-such-program", "it is a folder"),
+        ("run -o empty/trace -- ./no-such-program", "can't write empty/trace"),
     ] {
         let (status, error) = outcome(cli().current_dir(&folder).args(arguments.split(' ')));
         assert!(
@@ -157,6 +212,47 @@ fn run_reports_on_what_the_program_wrote_and_passes_on_its_status() {
     let (_, text) =
         run_script("job/r{rank}.kscope", "cp made job/r0.kscope; cp made job/r1.kscope");
     assert!(text.contains("Ranks: 2"), "{text}");
+}
+
+#[cfg(unix)]
+#[test]
+fn run_blames_a_missing_init_only_if_the_program_succeeded() {
+    let folder = tempfile::tempdir().unwrap();
+    let said = |script| outcome(cli().current_dir(&folder).args(["run", "sh", "-c", script])).1;
+    assert!(said("true").contains("kernscope::init()"));
+    assert_eq!(
+        said("exit 101"),
+        "kernscope: sh failed (exit status: 101), and wrote no trace to run.kscope\n"
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn run_outlives_a_program_that_is_interrupted_or_terminated_and_reports_on_it() {
+    use std::io::{BufRead, BufReader, Read, Write};
+    use std::os::unix::process::CommandExt;
+    use std::process::Stdio;
+
+    // A terminal signals the whole group, and a scheduler may signal the command alone.
+    for (signal, group, status) in [("INT", "-", 130), ("TERM", "", 143)] {
+        let folder = tempfile::tempdir().unwrap();
+        training(Trace::new(), &[10 * MS]).save(folder.path(), "made");
+        let script = r#"cp made "$KERNSCOPE_OUT"; exec cat"#;
+        let mut command = cli();
+        command.current_dir(&folder).args(["run", "--", "sh", "-c", script]).process_group(0);
+        command.stdin(Stdio::piped());
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let (mut stdout, mut text) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+        // The echo shows that the program is running.
+        let mut stdin = child.stdin.take().unwrap();
+        writeln!(stdin, "recording").unwrap();
+        stdout.read_line(&mut text).unwrap();
+
+        run(Command::new("sh").args(["-c", &format!("kill -{signal} {group}{}", child.id())]));
+        assert_eq!(child.wait().unwrap().code(), Some(status), "{signal}");
+        stdout.read_to_string(&mut text).unwrap();
+        assert!(text.starts_with("recording") && text.contains("attention"), "{signal}: {text}");
+    }
 }
 
 #[test]

@@ -1,14 +1,23 @@
 //! Comparing two jobs.
 
+use std::collections::BTreeSet;
+
 use kernscope_analysis::{Diff, Side, Subject, TextOptions};
 use kernscope_trace::CallKind;
-use kernscope_trace::join::Options;
+use kernscope_trace::join::{Filter, Job, Options};
 
 use crate::trace::*;
 
 fn diff(base: &Trace, new: &Trace) -> Diff {
-    let side = |trace: &Trace| Side::read(&[trace], &Options::default()).unwrap();
-    Diff::new(&side(base), &side(new), Some(5.0))
+    diff_of(std::slice::from_ref(base), std::slice::from_ref(new), Filter::default())
+}
+
+fn diff_of(base: &[Trace], new: &[Trace], filter: Filter) -> Diff {
+    let options = Options { filter, infer: None };
+    let [base, new] = [base, new].map(sources).map(|sources| {
+        Side::new(Job::read(&sources, &options).unwrap(), &sources, &options).unwrap()
+    });
+    Diff::new(&base, &new, Some(5.0))
 }
 
 fn kernels(times: &[(&str, i64)]) -> Trace {
@@ -32,7 +41,7 @@ fn more_steps_and_a_longer_warm_up_are_no_regression() {
     let base = training(Trace::new(), &[50, 10, 10, 10].map(|time| time * MS));
     let new = training(Trace::new(), &[300, 10, 10, 10, 10, 10, 10].map(|time| time * MS));
     let same = diff(&base, &new);
-    assert_eq!((same.steps, same.regressed), (Some([3, 6]), false));
+    assert_eq!((same.base.steps, same.new.steps, same.regressed), (Some(3), Some(6), false));
     assert!(same.changes.iter().all(|change| change.size_ns() == 0), "{same:?}");
 }
 
@@ -92,4 +101,53 @@ fn a_renamed_kernel_appears_and_vanishes_and_fails_only_if_the_total_grows() {
         ((true, false), (false, true), false)
     );
     assert!(diff(&base, &kernels(&[("new", 15 * MS)])).regressed);
+}
+
+#[test]
+fn steps_between_the_chosen_ones_are_not_compared() {
+    let [base, new] = [[10, 10, 10, 10], [10, 14, 14, 10]]
+        .map(|times| [training(Trace::new(), &times.map(|time| time * MS))]);
+    assert!(diff_of(&base, &new, Filter::default()).regressed);
+    let ends = diff_of(&base, &new, Filter { steps: vec![0..=0, 3..=3], ..Filter::default() });
+    assert_eq!((ends.new.steps, ends.regressed), (Some(2), false));
+}
+
+#[test]
+fn jobs_of_different_sizes_are_compared_for_one_rank_and_the_text_says_so() {
+    let job = |ranks| vec![kernels(&[("gemm", 10 * MS)]); ranks];
+    let same = diff_of(&job(2), &job(4), Filter::default());
+    assert!(same.changes.iter().all(|change| change.new_ns == Some(10 * MS as u64)), "{same:?}");
+    let text = same.to_text(&TextOptions::default());
+    assert!(text.contains("for one rank: the mean of 2 before and 4 after"), "{text}");
+}
+
+#[test]
+fn the_text_names_the_trace_that_is_not_whole() {
+    let (whole, mut cut) = (kernels(&[("gemm", MS)]), kernels(&[("gemm", MS)]));
+    cut.complete = false;
+    let text = diff(&whole, &cut).to_text(&TextOptions::default());
+    assert!(text.starts_with("The new trace has no clean end") && !text.contains("base trace"));
+}
+
+#[test]
+fn long_names_that_differ_only_in_the_middle_are_told_apart_at_any_width() {
+    let run = |time| {
+        let mut trace = Trace::new();
+        for (at, block) in ["3", "12", "13"].into_iter().enumerate() {
+            let (before, after) = ("model.".repeat(9), ".wrapped".repeat(9));
+            let path = format!("forward ({before}{block}{after})/mlp");
+            trace.prompt(&path, &format!("void gemm<float, {block}>()"), at as i64 * 50 * MS, time);
+        }
+        trace
+    };
+    let changed = diff(&run(10 * MS), &run(20 * MS));
+    for width in [60, 80, 100, 160] {
+        let text = changed.to_text(&TextOptions { width, ..TextOptions::default() });
+        let rows = text.lines().filter(|line| line.contains("+100.0%"));
+        let names: BTreeSet<_> = rows.filter_map(|line| line.split("  ").next()).collect();
+        // The total, three blocks, the scope in each, and three kernels.
+        assert_eq!(names.len(), 10, "{text}");
+        assert!(text.lines().all(|line| line.chars().count() <= width), "{text}");
+    }
+    insta::assert_snapshot!(changed.to_text(&TextOptions::default()));
 }

@@ -64,7 +64,7 @@ fn a_large_tree_fits_the_screen_and_keeps_its_heaviest_rows() {
     }
     trace.prompt("model/head", "gemm", 300 * MS, 900 * MS);
     let report = trace.report();
-    for width in [80, 100, 150] {
+    for width in [40, 60, 80, 100, 150] {
         let text = report.to_text(&TextOptions { width, ..TextOptions::default() });
         let columns = |line: &str| line.chars().count() + line.matches('长').count();
         assert!(
@@ -104,4 +104,17 @@ fn names_stay_text_in_a_terminal_and_in_a_spreadsheet() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn a_slash_in_a_name_does_not_make_two_csv_paths_alike() {
+    let mut trace = Trace::new();
+    trace.range("q/k", 0, MS);
+    let slashed = trace.define(ScopeId::ROOT, "q/k");
+    trace.event(MS, HostEvent::Begin(slashed, Entry::Call));
+    trace.event(2 * MS, HostEvent::End);
+    // With no operators in the trace, their table is that of the scopes.
+    let text = trace.report().to_csv(CsvTable::Operators);
+    let paths: Vec<_> = text.lines().filter_map(|line| line.split(',').next()).collect();
+    assert_eq!(paths, ["path", "q", "q/k", "q%2Fk"]);
 }

@@ -1,9 +1,12 @@
 //! `kernscope run`.
 
+mod child;
+
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::Command;
 use std::time::SystemTime;
 
 use crate::exit::{self, Result};
@@ -29,41 +32,43 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+const INIT_REMEDY: &str = "Put `let _profiler = kernscope::init();` at the top of its main.";
+
 pub fn run(args: Args) -> Result {
     // The program may change its directory before it starts recording.
     let output = std::path::absolute(&args.output)?;
-    if let Some(folder) = output.ancestors().skip(1).find(|folder| !has_placeholder(folder)) {
-        std::fs::create_dir_all(folder)
-            .map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
-    }
+    prepare(&output).map_err(|error| format!("can't write {}: {error}", args.output.display()))?;
     let before = traces(&output);
 
-    // Ctrl-C reaches the program too. Outliving it lets us report on what it recorded.
-    let handler = signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default());
     let (program, arguments) = args.command.split_first().ok_or("no program was given")?;
-    let status = Command::new(program)
-        .args(arguments)
-        .env("KERNSCOPE_OUT", &output)
-        .status()
-        .map_err(|error| format!("cannot run {}: {error}", program.display()))?;
-    if handler.is_ok() {
-        let always = std::sync::Arc::new(true.into());
-        signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, always)?;
-    }
+    let name = program.display();
+    let status = child::run(Command::new(program).args(arguments).env("KERNSCOPE_OUT", &output))
+        .map_err(|error| format!("can't run {name}: {error}"))?;
 
     let written: Vec<_> = traces(&output).difference(&before).map(|file| file.0.clone()).collect();
-    let reported = if written.is_empty() {
-        Err(format!(
-            "{} wrote no trace to {}. Put `let _profiler = kernscope::init();` at the top of its main.",
-            program.display(),
-            args.output.display(),
-        )
-        .into())
-    } else {
-        report(&written, &args.text)
+    let no_trace = format!("wrote no trace to {}", args.output.display());
+    let reported = match (written.is_empty(), status.success()) {
+        (true, true) => Err(format!("{name} {no_trace}. {INIT_REMEDY}").into()),
+        (true, false) => Err(format!("{name} failed ({status}), and {no_trace}").into()),
+        (false, _) => report(&written, &args.text),
     };
     let failure = reported.err().map(|error| exit::fail(&error));
-    Ok(failure.filter(|_| status.success()).unwrap_or_else(|| exit_code(status)))
+    if !status.success() && !written.is_empty() {
+        output::say(&format!("{name} failed ({status})"));
+    }
+    Ok(failure.filter(|_| status.success()).unwrap_or_else(|| child::exit_code(status)))
+}
+
+/// Makes the trace's folder. A program never fails for its trace, so it would run in vain.
+fn prepare(output: &Path) -> io::Result<()> {
+    if output.is_dir() {
+        return Err(io::Error::other("it is a folder. Give -o a file's name"));
+    }
+    let Some(folder) = output.ancestors().skip(1).find(|folder| !has_placeholder(folder)) else {
+        return Ok(());
+    };
+    std::fs::create_dir_all(folder)?;
+    if output.exists() { Ok(()) } else { tempfile::tempfile_in(folder).map(drop) }
 }
 
 fn report(traces: &[PathBuf], text: &TextArgs) -> Result<()> {
@@ -92,13 +97,4 @@ fn traces(output: &Path) -> BTreeSet<(PathBuf, Option<SystemTime>, u64)> {
         Some((path, file.modified().ok(), file.len()))
     };
     paths.into_iter().filter_map(stamped).collect()
-}
-
-/// The status as a shell would give it.
-fn exit_code(status: ExitStatus) -> ExitCode {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        return ExitCode::from(128_u8.saturating_add(signal as u8));
-    }
-    ExitCode::from(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX))
 }
