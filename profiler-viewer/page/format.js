@@ -41,11 +41,13 @@ export const formatCount = (count) => count.toLocaleString("en-US");
 export const formatShortCount = (count) => (count < 1e6 ? formatCount(count) : `${threeFigures(count / 1e6)} M`);
 
 /**
+ * A percentage, which is 100% only of everything.
  * @param {number} part
  * @param {number} whole
  */
 export function formatShare(part, whole) {
   const percent = whole > 0 ? (100 * part) / whole : 0;
+  if (percent >= 99.5 && percent < 99.999_999) return "99%";
   return `${percent.toFixed(percent >= 9.95 || percent === 0 ? 0 : 1)}%`;
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Overview<'a> {
     busy: (u64, u64),
     /// What is missing from the picture.
     pub warnings: Vec<String>,
-    notes: &'a [String],
+    notes: Vec<String>,
     findings: &'a [Finding],
     groups: Vec<Group<'a>>,
     scopes: Vec<Scope<'a>>,
@@ -75,7 +75,7 @@ impl Timeline<'_> {
             totals: &report.totals,
             busy,
             warnings,
-            notes: &report.notes,
+            notes: report.remarks(),
             findings: &report.findings,
             groups: self.processes.iter().map(Group::new).collect(),
             scopes: self.tree(&report.scopes, |joined| &joined.scopes),

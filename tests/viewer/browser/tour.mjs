@@ -118,6 +118,10 @@ async function exploreScopes(visitor, markup) {
 
   await page.locator("#scopes").getByText("mlp").click();
   await visitor.waitForText("#hits", "2,400 hits");
+
+  await page.setViewportSize({ width: 760, height: 600 });
+  const nameColumn = await page.locator("#scopes th").first().boundingBox();
+  assert.ok(nameColumn.width > 120, "a narrow window leaves room for the names");
 }
 
 await visit(async (visitor, { markup, finding }) => {

@@ -140,6 +140,44 @@ fn spans_marks_memory_and_what_never_ended_are_all_drawn() {
 }
 
 #[test]
+fn the_page_says_why_a_back_end_recorded_nothing() {
+    let trace = Trace::written_by(|sink| {
+        sink.record(Record::Process(Box::default()));
+        let unavailable = Some("There is no driver.".into());
+        sink.record(Record::Backend(BackendId(0), Backend { source: "cupti".into(), unavailable }));
+    });
+    assert_eq!(trace.view(&[]).api("overview")["notes"], json!(["No cupti: There is no driver."]));
+}
+
+#[test]
+fn a_tree_of_too_many_scopes_keeps_the_heaviest_under_their_parent_and_says_so() {
+    let trace = Trace::written_by(|sink| {
+        sink.record(Record::Process(Box::default()));
+        sink.record(Record::Thread(ThreadId(0), Thread::default()));
+        // Scope 1 holds the others, and each lasts as many nanoseconds as its number.
+        let mut now_ns = 0;
+        for id in 1..=20_050 {
+            let site = Site { name: id.to_string(), ..Site::default() };
+            sink.record(Record::Site(SiteId(id), site.into()));
+            let parent = ScopeId((id > 1).into());
+            sink.record(Record::Scope { id: ScopeId(id), parent, site: SiteId(id) });
+            sink.host(ThreadId(0), now_ns, HostEvent::Begin(ScopeId(id), Entry::Call));
+            now_ns += i64::from(id);
+            if id > 1 {
+                sink.host(ThreadId(0), now_ns, HostEvent::End);
+            }
+        }
+        sink.host(ThreadId(0), now_ns, HostEvent::End);
+        sink.record(Record::End { time_ns: now_ns });
+    });
+    let overview = trace.view(&[]).api("overview");
+    let (outer, inner) = overview["scopes"].as_array().unwrap().split_first().unwrap();
+    assert_eq!((&outer["name"], inner.len()), (&json!("1"), 19_999));
+    assert!(inner.iter().all(|row| row["parent"] == 0 && row["host"].as_u64() >= Some(52)));
+    assert!(overview["warnings"][0].as_str().unwrap().contains("leaves out its 50 lightest rows"));
+}
+
+#[test]
 #[ignore = "needs ../shared/traces"]
 fn every_real_trace_has_all_of_its_operations_drawn() {
     let folders = shared_traces().read_dir().unwrap().map(|entry| entry.unwrap().path());
