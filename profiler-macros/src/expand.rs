@@ -99,6 +99,12 @@ fn annotate_function(
     let annotation = annotation(&facade, arguments, name, function.name.span());
     let tokens: Vec<_> = body.stream().into_iter().collect();
     let (attributes, statements) = tokens.split_at(item::inner_attributes(&tokens));
+    // The user's items are about to follow a statement of ours.
+    let allowed = if item::begins_with_item(statements) {
+        fill("#![allow(clippy::items_after_statements)]", &[])
+    } else {
+        TokenStream::new()
+    };
     let statements = if OFF {
         fill("#0 #1", &[never_run(annotation), stream(statements)])
     } else if function.is_async {
@@ -111,7 +117,7 @@ fn annotate_function(
     } else {
         fill("let _range = #0.range(); #1", &[annotation, stream(statements)])
     };
-    let body = refill(body, fill("#0 #1", &[stream(attributes), statements]));
+    let body = refill(body, fill("#0 #1 #2", &[stream(attributes), allowed, statements]));
     Ok(fill("#0 #1", &[stream(function.signature), one(body)]))
 }
 

@@ -134,6 +134,13 @@ pub fn inner_attributes(tokens: &[TokenTree]) -> usize {
         .count()
 }
 
+/// Whether the first of these statements declares something.
+pub fn begins_with_item(statements: &[TokenTree]) -> bool {
+    let words = ["const", "enum", "fn", "impl", "mod", "static", "struct", "trait", "type", "use"];
+    let first = statements.iter().find(|token| matches!(token, TokenTree::Ident(_)));
+    first.is_some_and(|first| words.iter().any(|word| is_word(first, word)))
+}
+
 /// Removes a method's own `#[annotate]`, and returns its arguments.
 pub fn take_annotation(tokens: &mut Vec<TokenTree>) -> Option<TokenStream> {
     let (at, arguments) =

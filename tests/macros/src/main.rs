@@ -1,6 +1,6 @@
 //! Uses every macro from a crate that knows kernscope as `ks`, and prints what it saw.
 
-#![deny(warnings)]
+#![deny(warnings, clippy::items_after_statements)]
 
 use std::cell::Cell;
 use std::pin::pin;
@@ -29,7 +29,9 @@ impl Model {
 
 #[annotate("MARKER_FUNCTION", payload = guard_bytes, crate = through_another_crate::profiler)]
 fn innermost(guard_bytes: usize) {
-    println!("scope: {}", Scope::current());
+    use ks::Scope as Path;
+
+    println!("scope: {}", Path::current());
     println!("guard is empty: {}", guard_bytes == 0);
 }
 
