@@ -8,6 +8,12 @@ for features in '' ${all//,/ } off "$all" "$all,off"; do
   cargo clippy --locked -p kernscope --features "$features" -- -D warnings
 done
 
+# Nothing runs on Windows here, but the paths for systems other than Unix must compile.
+windows=x86_64-pc-windows-msvc
+conda_install windows-std --no-deps "rust-std-$windows=$(rustc --version | cut -d' ' -f2)"
+cargo clippy --locked -p kernscope --features report,server,tracing --target $windows \
+  --config "target.$windows.rustflags = ['--sysroot', '$TOOLS/windows-std']" -- -D warnings
+
 expected='cfg-if crc32fast libc libloading once_cell pin-project-lite rustc-hash'
 actual=$(cargo tree -p kernscope -e normal,build --prefix none --format '{p}' | cut -d' ' -f1 | grep -v '^kernscope' | sort -u | xargs)
 [[ $actual == "$expected" ]] || { echo "the default build now depends on: $actual" >&2; exit 1; }

@@ -1,4 +1,4 @@
-//! Uses every macro from a crate that knows kernscope as `ks`, and prints what it saw.
+//! Uses every macro and the layer from a crate that knows kernscope as `ks`, and prints what it saw.
 
 #![deny(warnings, clippy::items_after_statements)]
 
@@ -8,6 +8,7 @@ use std::task::{Context, Waker};
 
 use ks::host::Stream;
 use ks::{Scope, Session, annotate, mark, range, start_range, step};
+use tracing_subscriber::prelude::*;
 
 mod through_another_crate {
     pub use ks as profiler;
@@ -37,6 +38,8 @@ fn innermost(guard_bytes: usize) {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let session = Session::start("run.kscope")?;
+    tracing_subscriber::registry().with(ks::layer()).init();
+    let _span = tracing::info_span!("span").entered();
     let evaluations = Cell::new(0);
     _ = pin!(Model.forward(&evaluations)).poll(&mut Context::from_waker(Waker::noop()));
     println!("arguments evaluated: {}", evaluations.get());
