@@ -119,6 +119,7 @@ export class ScopeTable {
     };
     const head = element("thead", "", element("tr", "", ...[null, ...this.columns].map((c) => this.#heading(c))));
     const body = element("tbody", "", ...rows.slice(0, this.#limit).map((row) => this.#row(row)));
+    byId("scopes").style.setProperty("--figures", `${this.columns.length}`);
     const hidden = rows.length - this.#limit;
     fill(
       byId("scopes"),

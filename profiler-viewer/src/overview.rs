@@ -100,7 +100,8 @@ impl Timeline<'_> {
 
         let mut placed = FxHashMap::<&[String], (usize, Node)>::default();
         let mut scopes = Vec::new();
-        for row in heaviest(rows) {
+        let (kept, left_out) = heaviest(rows);
+        for row in kept {
             let Some((name, above)) = row.path.split_last() else { continue };
             let parent = placed.get(above).copied();
             let under = parent.map_or(Node::ROOT, |(_, node)| node);
@@ -121,17 +122,42 @@ impl Timeline<'_> {
                 cpu_self: row.cpu_self_ns,
             });
         }
+        scopes.extend(remainder(&left_out));
         scopes
     }
 }
 
-/// Up to [`MAX_SCOPES`] rows, parents first. A parent weighs no less than its child, so it stays.
-fn heaviest(rows: &[ScopeRow]) -> Vec<&ScopeRow> {
+/// One row for the outermost scopes that are left out, whose time would seem to have no scope.
+fn remainder(left_out: &[&ScopeRow]) -> Option<Scope<'static>> {
+    let outermost = || left_out.iter().filter(|row| row.path.len() == 1);
+    let sum = |figure: fn(&ScopeRow) -> u64| {
+        outermost().map(|row| figure(row)).fold(0, u64::saturating_add)
+    };
+    let (host, device, cpu) = (sum(|r| r.host_ns), sum(|r| r.device_ns), sum(|r| r.cpu_ns));
+    outermost().next().map(|_| Scope {
+        parent: None,
+        name: "(lighter scopes)",
+        color: None,
+        source: None,
+        calls: sum(|row| row.calls),
+        host,
+        host_self: host,
+        ops: sum(|row| row.device_ops),
+        device,
+        device_self: device,
+        cpu,
+        cpu_self: cpu,
+    })
+}
+
+/// Up to [`MAX_SCOPES`] rows, parents first, and the rest. A parent weighs no less than its child,
+/// so it stays.
+fn heaviest(rows: &[ScopeRow]) -> (Vec<&ScopeRow>, Vec<&ScopeRow>) {
     let mut rows: Vec<_> = rows.iter().collect();
     rows.sort_by_key(|row| std::cmp::Reverse(row.host_ns.saturating_add(row.device_ns)));
-    rows.truncate(MAX_SCOPES);
+    let rest = rows.split_off(rows.len().min(MAX_SCOPES));
     rows.sort_by_key(|row| row.path.len());
-    rows
+    (rows, rest)
 }
 
 impl<'a> Group<'a> {

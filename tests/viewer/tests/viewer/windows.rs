@@ -149,32 +149,44 @@ fn the_page_says_why_a_back_end_recorded_nothing() {
     assert_eq!(trace.view(&[]).api("overview")["notes"], json!(["No cupti: There is no driver."]));
 }
 
-#[test]
-fn a_tree_of_too_many_scopes_keeps_the_heaviest_under_their_parent_and_says_so() {
+/// The overview of 20,050 scopes. Each lasts as many nanoseconds as its number, and its children.
+fn too_many_scopes(first_holds_the_rest: bool) -> serde_json::Value {
     let trace = Trace::written_by(|sink| {
         sink.record(Record::Process(Box::default()));
         sink.record(Record::Thread(ThreadId(0), Thread::default()));
-        // Scope 1 holds the others, and each lasts as many nanoseconds as its number.
         let mut now_ns = 0;
         for id in 1..=20_050 {
             let site = Site { name: id.to_string(), ..Site::default() };
             sink.record(Record::Site(SiteId(id), site.into()));
-            let parent = ScopeId((id > 1).into());
+            let parent = ScopeId((first_holds_the_rest && id > 1).into());
             sink.record(Record::Scope { id: ScopeId(id), parent, site: SiteId(id) });
             sink.host(ThreadId(0), now_ns, HostEvent::Begin(ScopeId(id), Entry::Call));
             now_ns += i64::from(id);
-            if id > 1 {
+            if !first_holds_the_rest || id > 1 {
                 sink.host(ThreadId(0), now_ns, HostEvent::End);
             }
         }
-        sink.host(ThreadId(0), now_ns, HostEvent::End);
         sink.record(Record::End { time_ns: now_ns });
     });
-    let overview = trace.view(&[]).api("overview");
+    trace.view(&[]).api("overview")
+}
+
+#[test]
+fn a_tree_of_too_many_scopes_keeps_the_heaviest_under_their_parent_and_says_so() {
+    let overview = too_many_scopes(true);
     let (outer, inner) = overview["scopes"].as_array().unwrap().split_first().unwrap();
     assert_eq!((&outer["name"], inner.len()), (&json!("1"), 19_999));
     assert!(inner.iter().all(|row| row["parent"] == 0 && row["host"].as_u64() >= Some(52)));
     assert!(overview["warnings"][0].as_str().unwrap().contains("leaves out its 50 lightest rows"));
+}
+
+#[test]
+fn outermost_scopes_that_are_left_out_still_count_in_the_total() {
+    let overview = too_many_scopes(false);
+    let rows = overview["scopes"].as_array().unwrap();
+    let total: u64 = rows.iter().map(|row| row["host"].as_u64().unwrap()).sum();
+    assert_eq!((rows.len(), total), (20_001, (1..=20_050).sum()));
+    assert_eq!(rows[20_000]["calls"], 50);
 }
 
 #[test]
