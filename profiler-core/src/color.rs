@@ -61,7 +61,7 @@ pub fn parse(text: &str) -> Option<u32> {
 }
 
 /// The colour of a name that was given none. It is the same in every run.
-pub fn of_name(name: &str) -> u32 {
+pub(crate) fn of_name(name: &str) -> u32 {
     // The hash picks a hue. Every channel stays between these, so text is legible on the result.
     const LOW: u32 = 0x48;
     const RISE: u32 = 0x88;

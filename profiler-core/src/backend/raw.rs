@@ -7,8 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use kernscope_trace::{
-    BackendId, Call, CallKind, Device, DeviceId, Memory, MemoryAction, Op, Outcome, Record,
-    SyncPoint,
+    Call, CallKind, Device, DeviceId, Memory, MemoryAction, Op, Outcome, Record, SyncPoint,
 };
 
 use super::queue::{self, Extra};
@@ -110,11 +109,6 @@ impl Awaited {
 /// a forced flush.
 pub fn is_only_listener() -> bool {
     usize::from(queue::is_open()) + measure::in_progress() == 1
-}
-
-/// The back end's ID in records.
-pub fn backend_id(port: Port) -> BackendId {
-    port.id()
 }
 
 /// Declares a device of `port`, whatever `device.backend` says. Declaring its ordinal again gives

@@ -64,11 +64,6 @@ impl Gate {
         }
     }
 
-    /// Whether it has been opened, even if it has closed since.
-    pub fn has_opened(&self) -> bool {
-        self.window().open_ns.is_some()
-    }
-
     /// Waits up to `timeout` for it to close, and says whether it has.
     pub fn wait_closed(&self, timeout: Duration) -> bool {
         let is_open = |state: &mut State| state.window.close_ns.is_none();

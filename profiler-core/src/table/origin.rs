@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use crate::lock::TableLock;
 
 /// How many distinct ops the table holds.
-pub const MAX_ORIGINS: usize = 1 << 18;
+const MAX_ORIGINS: usize = 1 << 18;
 
 struct Table {
     by_content: HashMap<&'static Origin, OriginId, FxBuildHasher>,
@@ -51,6 +51,6 @@ pub fn running() -> Option<OriginId> {
 
 /// Sets what [`running`] gives, and returns what it gave.
 #[inline]
-pub fn replace_running(origin: Option<OriginId>) -> Option<OriginId> {
+pub(crate) fn replace_running(origin: Option<OriginId>) -> Option<OriginId> {
     RUNNING.replace(origin)
 }

@@ -16,7 +16,7 @@ pub const MAX_SCOPES: usize = 1 << SCOPE_BITS;
 /// How many of them may have an index or a run-time name in their path.
 const MAX_DYNAMIC_SCOPES: u32 = MAX_SCOPES as u32 / 2;
 /// The most names in a path, and the most ranges open on a thread.
-pub const MAX_DEPTH: u8 = u8::MAX;
+pub(crate) const MAX_DEPTH: u8 = u8::MAX;
 
 /// Each word is the [`Cursor`] of a scope, above that of its parent.
 static SLOTS: Slots<{ 2 * MAX_SCOPES }> = Slots::new();

@@ -16,14 +16,14 @@ use crate::os::StaticRef;
 pub(crate) const SITE_BITS: u32 = 17;
 pub(crate) const MAX_SITES: usize = 1 << SITE_BITS;
 /// How many indices and run-time names one call site may have. Later ones become `*`.
-pub const VARIANTS_PER_SITE: u32 = 4096;
+const VARIANTS_PER_SITE: u32 = 4096;
 /// How many all call sites may have together, which leaves room for every static site.
 const VARIANTS_IN_ALL: u32 = 1 << 15;
 /// How many sites [`intern`] may make.
 const INTERNED_SITES: usize = 1 << 14;
 
 /// The site of an annotation that found the table full. No scope has it.
-pub const NO_SITE: SiteId = SiteId(MAX_SITES as u32 - 1);
+pub(crate) const NO_SITE: SiteId = SiteId(MAX_SITES as u32 - 1);
 
 /// What an annotation says about itself. Empty text means none.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash)]
