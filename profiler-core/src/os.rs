@@ -32,6 +32,19 @@ pub(crate) fn watch_for_fork() {
     }
 }
 
+/// Has this thread's writes to a closed pipe or socket fail, and not end the process. Rust ignores
+/// `SIGPIPE` at the start, but a program may restore it, and a host in C never ignored it.
+pub(crate) fn block_sigpipe() {
+    #[cfg(unix)]
+    // SAFETY: zero is valid for a signal set, and the calls change only it and this thread's mask.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigemptyset(&mut signals);
+        libc::sigaddset(&mut signals, libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, ptr::null_mut());
+    }
+}
+
 /// The calling thread's ID and name, as other profilers show them. `std::thread::current` is no
 /// use here: it allocates, and panics late in a thread's life.
 pub(crate) fn thread_identity() -> (u64, [u8; 16]) {

@@ -85,6 +85,13 @@ fn main() {
     if let Ok(seconds) = std::env::var("WORKER_CLOCK_AHEAD") {
         clock::AHEAD_SECONDS.store(seconds.parse().unwrap(), Relaxed);
     }
+    // As a program does that wants to end quietly under `head`.
+    #[cfg(unix)]
+    #[allow(unsafe_code)]
+    // SAFETY: no handler is installed.
+    unsafe {
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+    }
     backend::register("witness", Witness);
     let program = compile();
     let _profiler = kernscope::init();

@@ -273,3 +273,31 @@ fn a_port_in_use_is_a_message_and_the_program_runs_on() {
     assert_eq!(worker.ask("step 0"), "ok");
     assert_eq!(worker.wait().0, Some(0));
 }
+
+#[test]
+fn a_client_that_leaves_before_the_answer_raises_no_sigpipe() {
+    use std::io::Write;
+
+    let (worker, address) = server(&[]);
+    // HTTP/2's preface, empty settings and a ping, all of which the server answers.
+    let greeting =
+        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0\0\0\x08\x06\0\0\0\0\0pingping";
+    worker.signal("STOP");
+    TcpStream::connect(&address).unwrap().write_all(greeting).unwrap();
+    worker.signal("CONT");
+    assert_serves(&worker, &address);
+}
+
+#[test]
+fn an_output_pipe_that_is_closed_raises_no_sigpipe() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    kernscope_test_support::run(std::process::Command::new("mkfifo").arg(&pipe));
+    let worker = std::thread::scope(|threads| {
+        threads.spawn(|| std::fs::File::open(&pipe).unwrap().read_exact(&mut [0]).unwrap());
+        worker(&[("KERNSCOPE_OUT", pipe.to_str().unwrap())])
+    });
+    worker.ask("step 0");
+    let (status, said) = worker.wait();
+    assert!(status == Some(0) && said.contains("Broken pipe"), "{status:?}: {said}");
+}
