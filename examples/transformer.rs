@@ -23,7 +23,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let stream = Stream::new("compute");
     let blocks: Vec<_> = (0..LAYERS).map(Block::new).collect();
 
-    let session = Session::start(path)?;
+    // `init` records if `kernscope run` asks it to. Otherwise the program reports on itself.
+    let _profiler = kernscope::init();
+    let asked = std::env::var_os("KERNSCOPE_OUT").is_some_and(|file| !file.is_empty());
+    let session = if asked { None } else { Some(Session::start(path)?) };
     for i in 0..STEPS {
         let _step = step!("forward", i, steelblue);
         let mut x = Tensor::random(TOKENS, WIDTH, i, 1.0);
@@ -34,7 +37,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         stream.synchronize();
         assert!(x.values().iter().all(|value| value.is_finite()));
     }
-    print!("{}", session.stop()?.report()?);
+    if let Some(session) = session {
+        print!("{}", session.stop()?.report()?);
+    }
     Ok(())
 }
 

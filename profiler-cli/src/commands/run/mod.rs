@@ -84,14 +84,16 @@ fn has_placeholder(path: &Path) -> bool {
 
 /// The files that `output` can expand to, each with what tells that it has been written again.
 fn traces(output: &Path) -> BTreeSet<(PathBuf, Option<SystemTime>, u64)> {
-    let paths = match output.to_str() {
-        Some(text) if has_placeholder(output) => {
+    let expand = |pattern: &Path| match pattern.to_str() {
+        Some(text) if has_placeholder(pattern) => {
             let wildcard = |pattern: String, name| pattern.replace(name, "?*");
             let pattern = PLACEHOLDERS.into_iter().fold(glob::Pattern::escape(text), wildcard);
             glob::glob(&pattern).into_iter().flatten().flatten().collect()
         }
-        _ => vec![output.to_owned()],
+        _ => vec![pattern.to_owned()],
     };
+    // A process that finds the file in use records beside it.
+    let paths = [expand(output), expand(&kernscope_core::process::with_pid(output))].concat();
     let stamped = |path: PathBuf| {
         let file = path.metadata().ok().filter(|file| file.is_file())?;
         Some((path, file.modified().ok(), file.len()))

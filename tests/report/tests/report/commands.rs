@@ -212,6 +212,19 @@ fn run_reports_on_what_the_program_wrote_and_passes_on_its_status() {
     let (_, text) =
         run_script("job/r{rank}.kscope", "cp made job/r0.kscope; cp made job/r1.kscope");
     assert!(text.contains("Ranks: 2"), "{text}");
+    let (_, text) = run_script("one.kscope", "cp made one.kscope; cp made one.4711.kscope");
+    assert!(text.contains("Ranks: 2"), "{text}");
+}
+
+#[test]
+fn run_reports_once_on_the_readmes_example() {
+    let folder = tempfile::tempdir().unwrap();
+    let example = build(&["--bin", "kernscope", "--example", "transformer"], "transformer");
+    let mut command = cli();
+    command.current_dir(&folder).env("KERNSCOPE_STEPS", "1,2").arg("run").arg(example);
+    let text = run(&mut command);
+    assert_eq!(text.matches("Device time").count(), 1, "{text}");
+    assert!(text.contains("in 48 operations"), "{text}");
 }
 
 #[cfg(unix)]
