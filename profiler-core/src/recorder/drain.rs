@@ -107,6 +107,11 @@ impl Drain {
         self.to.launches.awaited() > self.lost_ops || Awaited::any()
     }
 
+    /// The same, or a graph may be running, whose launch promises no operation.
+    pub fn may_get_more(&self) -> bool {
+        self.expects_more() || self.to.launches.has_unanswered_program()
+    }
+
     pub fn finish(mut self, stall_timeout: Duration) -> Summary {
         let Window { open_ns, close_ns } = self.gate.window();
         let close_ns = close_ns.unwrap_or_default();
@@ -215,6 +220,7 @@ impl Drain {
     /// recordings, so they also deliver work from before and after.
     fn belongs(&mut self, op: &Op, window: Window) -> bool {
         let key = op.correlation.map(|correlation| (registry::backend_of(op.device), correlation));
+        key.into_iter().for_each(|key| self.to.launches.answer_program(key));
         if op.kind != OpKind::Envelope && key.is_some_and(|key| self.to.launches.settle(key)) {
             return true;
         }

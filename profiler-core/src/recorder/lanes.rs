@@ -186,7 +186,8 @@ impl LaneReader {
             }
             (HostEvent::CallAlias(alias), Some(key)) => to.launches.alias(key, alias),
             (HostEvent::CallEnd(outcome), Some(key)) if outcome != Outcome::Done => {
-                _ = to.launches.settle(key)
+                to.launches.answer_program(key);
+                to.launches.settle(key);
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use kernscope_trace::{BackendId, Call};
+use kernscope_trace::{BackendId, Call, CallKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A device's queue is far shorter than either of these.
@@ -16,6 +16,8 @@ pub(super) struct Launches {
     awaited: FxHashSet<Key>,
     /// The launch that each alias stands for.
     aliases: FxHashMap<Key, u64>,
+    /// The IDs of each back end's latest launch of a program, until it has an operation.
+    programs: Vec<Key>,
     recent: VecDeque<Key>,
     /// `recent` as a set, made once no more launches come.
     recent_set: Option<FxHashSet<Key>>,
@@ -26,6 +28,9 @@ impl Launches {
         let key = (call.backend, call.correlation);
         if call.kind.expects_op() && self.awaited.len() < MAX_AWAITED {
             self.awaited.insert(key);
+        } else if call.kind == CallKind::Program {
+            self.forget_program(call.backend);
+            self.programs.push(key);
         }
         self.remember(key);
     }
@@ -44,7 +49,26 @@ impl Launches {
                 .retain(|&(backend, _), &mut launch| self.awaited.contains(&(backend, launch)));
         }
         self.aliases.insert((backend, alias), correlation);
+        if self.programs.contains(&(backend, correlation)) {
+            self.programs.push((backend, alias));
+        }
         self.remember((backend, alias));
+    }
+
+    fn forget_program(&mut self, backend: BackendId) {
+        self.programs.retain(|program| program.0 != backend);
+    }
+
+    /// Notes that the launch with this ID or alias has an operation, or will have none.
+    pub fn answer_program(&mut self, key: Key) {
+        if self.programs.contains(&key) {
+            self.forget_program(key.0);
+        }
+    }
+
+    /// Whether the latest program may still be running. It may also have been empty.
+    pub fn has_unanswered_program(&self) -> bool {
+        !self.programs.is_empty()
     }
 
     /// Stops waiting for the launch with this ID or alias, and says whether it was awaited.

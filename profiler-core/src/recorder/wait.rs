@@ -33,7 +33,7 @@ pub(super) fn for_devices(listener: &Listener, drain: &mut Drain, deadline: Inst
         }
         waiting.join().unwrap_or(false)
     });
-    for_operations(listener, drain, deadline);
+    take_while(Drain::expects_more, listener, drain, deadline);
     if !in_time {
         note_busy_device();
     }
@@ -41,10 +41,14 @@ pub(super) fn for_devices(listener: &Listener, drain: &mut Drain, deadline: Inst
 
 /// Takes operations as they come, and never synchronises a device.
 pub(super) fn for_operations(listener: &Listener, drain: &mut Drain, deadline: Instant) {
+    take_while(Drain::may_get_more, listener, drain, deadline);
+}
+
+fn take_while(more: fn(&Drain) -> bool, listener: &Listener, drain: &mut Drain, deadline: Instant) {
     loop {
         listener.flush();
         drain.tick();
-        if !drain.expects_more() || Instant::now() >= deadline {
+        if !more(drain) || Instant::now() >= deadline {
             break;
         }
         thread::sleep(Duration::from_millis(1));

@@ -1,6 +1,7 @@
 //! The CUDA back end, end to end, through the fake libraries. No time here is a GPU's.
 
 mod breaches;
+mod capture;
 mod discovery;
 mod doctor;
 mod events;
