@@ -1,20 +1,14 @@
 //! Trace files, through the readers, the join, and the report or the exporters.
 
-use kernscope_import_tests::samples::{self, framed, gzip, kineto, nsight, xspace};
+use kernscope_import_tests::samples::{self, EVERY_RECORD, framed, gzip, kineto, nsight, xspace};
 pub use kernscope_import_tests::survive as report;
 use kernscope_import_tests::survive_export;
 
 use crate::Seeds;
 
-const EVERY_RECORD: &[u8] =
-    include_bytes!("../../profiler-trace/tests/fixtures/v1-every-record.kscope");
-const TRANSFORMER: &[u8] = include_bytes!("../../tests/sdk/fixtures/v1-transformer.kscope");
-
 /// Checksums would stop nearly every change to a `.kscope` file, so these are its bare records.
 pub fn record_seeds() -> Seeds {
-    let imports = samples::all().map(|sample| samples::as_kscope(&sample));
-    let files = imports.iter().map(Vec::as_slice).chain([EVERY_RECORD, TRANSFORMER]);
-    files.map(samples::records).collect()
+    samples::all_as_kscope().iter().map(|file| samples::records(file)).collect()
 }
 
 pub fn report_records(records: &[u8]) {

@@ -11,6 +11,10 @@ use flate2::write::GzEncoder;
 use kernscope_trace::Source;
 use kernscope_trace::file::{Chunk, ChunkClass, Writer, header};
 
+pub const EVERY_RECORD: &[u8] =
+    include_bytes!("../../../../profiler-trace/tests/fixtures/v1-every-record.kscope");
+const TRANSFORMER: &[u8] = include_bytes!("../../../sdk/fixtures/v1-transformer.kscope");
+
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(bytes.as_ref()).unwrap();
@@ -20,6 +24,12 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 /// One trace of each format.
 pub fn all() -> [Vec<u8>; 4] {
     [kineto::sample().into_bytes(), nsight::sample(), xspace::gpu_sample(), xspace::cpu_sample()]
+}
+
+/// Each of [`all`] as a `.kscope` file, and the fixtures of that format.
+pub fn all_as_kscope() -> Vec<Vec<u8>> {
+    let imports = all().map(|sample| as_kscope(&sample));
+    imports.into_iter().chain([EVERY_RECORD, TRANSFORMER].map(Vec::from)).collect()
 }
 
 /// A trace of any format, as a `.kscope` file.

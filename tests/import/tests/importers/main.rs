@@ -1,6 +1,7 @@
 //! The importers, on traces that the tests write and on real ones.
 
 mod damage;
+mod extremes;
 mod finding_files;
 mod kineto;
 mod nsight;
