@@ -80,7 +80,8 @@ impl Ring {
 
     fn compact(&mut self) {
         let mut kept = Compactor::default();
-        if file::read(self.definitions[..].chain(&self.new_definitions[..]), &mut kept).is_err() {
+        let definitions = self.definitions[..].chain(&self.new_definitions[..]);
+        if file::read_as_stored(definitions, &mut kept).is_err() {
             return;
         }
         let Compactor { mut encoder, latest, .. } = kept;
@@ -175,6 +176,8 @@ mod tests {
         fill(&mut ring, 1..=40_000, |ring| assert!(ring.bytes() <= 256 << 10));
         let joined = joined(&ring);
         assert!(joined.losses.is_empty() && joined.end_ns == 40_000 && joined.start_ns < 39_500);
-        assert_eq!([&joined.threads[0].name, &joined.threads[39_999].name], ["t0", "t39999"]);
+        // A thread whose mark is kept, and whose name is not, would come last and have none.
+        let ends = [joined.threads.first(), joined.threads.last()];
+        assert_eq!(ends.map(|thread| &thread.unwrap().name), ["t0", "t39999"]);
     }
 }

@@ -22,6 +22,6 @@ mod writer;
 pub use chunk::{Chunk, ChunkClass, VERSION, header, is_kscope};
 pub use encode::Encoder;
 #[cfg(feature = "read")]
-pub use reader::{ReadError, TraceFile, read};
+pub use reader::{ReadError, TraceFile, read, read_as_stored};
 #[cfg(feature = "read")]
 pub use writer::Writer;

@@ -7,9 +7,9 @@ use std::{error, fmt};
 
 use super::chunk::{self, CHUNK_HEADER_BYTES, ChunkHeader, FILE_HEADER_BYTES, MARKER, VERSION};
 use super::decode;
-use super::renumber::Renumber;
+use super::renumber::{KEPT, Renumber};
 use super::repair::Repair;
-use crate::{Record, Sink, Source, SourceError, cause};
+use crate::{MAX_ID, Record, Sink, Source, SourceError, cause};
 
 /// Why a file could not be read at all. Damage is no error: it is a [`Record::Loss`].
 #[derive(Debug)]
@@ -57,12 +57,22 @@ impl Source for TraceFile {
     }
 }
 
-/// Pushes every record that `input` holds into `sink`.
+/// Pushes every record that `input` holds into `sink`. High IDs of threads, back ends and devices
+/// are renumbered, so that tables of them stay small.
 pub fn read(mut input: impl Read, sink: &mut dyn Sink) -> Result<(), ReadError> {
-    read_from(&mut input, sink)
+    read_from(&mut input, Renumber::above(KEPT), sink)
 }
 
-fn read_from(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(), ReadError> {
+/// [`read`], with every ID as it is stored: for rewriting some chunks of a file, and not the others.
+pub fn read_as_stored(mut input: impl Read, sink: &mut dyn Sink) -> Result<(), ReadError> {
+    read_from(&mut input, Renumber::above(MAX_ID), sink)
+}
+
+fn read_from(
+    input: &mut dyn Read,
+    mut ids: Renumber,
+    sink: &mut dyn Sink,
+) -> Result<(), ReadError> {
     let mut start = Vec::new();
     input.take((FILE_HEADER_BYTES + MARKER.len()) as u64).read_to_end(&mut start)?;
     if !chunk::is_kscope(&start) {
@@ -80,7 +90,7 @@ fn read_from(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(), ReadError>
 
     let mut input = BufReader::new(rest.chain(input));
     let mut sink = Repair::new(sink);
-    let (mut payload, mut ids) = (Vec::new(), Renumber::default());
+    let mut payload = Vec::new();
     while let Some(header) = next_header(&mut input, &mut damage, &mut sink)? {
         payload.clear();
         input.by_ref().take(header.length as u64).read_to_end(&mut payload)?;

@@ -7,24 +7,25 @@ use rustc_hash::FxHashMap;
 
 use crate::{BackendId, DeviceId, HostEvent, Record, ThreadId};
 
-/// IDs below this stay as they are.
-const KEPT: u32 = 1024;
+/// As a rule, IDs below this stay as they are.
+pub(super) const KEPT: u32 = 1024;
 
-/// Numbers the higher IDs from [`KEPT`], as they come.
-#[derive(Default)]
-struct Table(FxHashMap<u32, u32>);
+/// Numbers the IDs from `kept` up, as they come.
+struct Table {
+    kept: u32,
+    given: FxHashMap<u32, u32>,
+}
 
 impl Table {
     #[inline]
     fn apply(&mut self, id: &mut u32) {
-        if *id >= KEPT {
-            let next = KEPT + self.0.len() as u32;
-            *id = *self.0.entry(*id).or_insert(next);
+        if *id >= self.kept {
+            let next = self.kept + self.given.len() as u32;
+            *id = *self.given.entry(*id).or_insert(next);
         }
     }
 }
 
-#[derive(Default)]
 pub(super) struct Renumber {
     threads: Table,
     backends: Table,
@@ -32,6 +33,12 @@ pub(super) struct Renumber {
 }
 
 impl Renumber {
+    /// Leaves the IDs below `kept` as they are.
+    pub fn above(kept: u32) -> Self {
+        let table = || Table { kept, given: FxHashMap::default() };
+        Self { threads: table(), backends: table(), devices: table() }
+    }
+
     pub fn thread(&mut self, id: &mut ThreadId) {
         self.threads.apply(&mut id.0);
     }
@@ -47,7 +54,7 @@ impl Renumber {
     #[inline]
     pub fn record(&mut self, record: &mut Record) {
         match record {
-            Record::Process(_) => *self = Self::default(),
+            Record::Process(_) => *self = Self::above(self.threads.kept),
             Record::Thread(id, _) => self.thread(id),
             Record::Backend(id, _) => self.backend(id),
             Record::Device(id, device) => {
