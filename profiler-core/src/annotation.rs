@@ -1,5 +1,6 @@
 //! What the macros expand to.
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use kernscope_trace::{ScopeId, SiteId, SpanKind, Value};
@@ -19,8 +20,24 @@ use crate::{ENABLED, nvtx};
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct Annotation {
-    pub(crate) site: SiteId,
+    source: Source,
     pub(crate) payload: Option<Number>,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    /// It may not be in the table yet. A plain range finds that out without a check of its own.
+    CallSite(&'static CallSite),
+    Site(SiteId),
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CallSite(site) => site.id_so_far().fmt(f),
+            Self::Site(site) => site.fmt(f),
+        }
+    }
 }
 
 impl Annotation {
@@ -32,25 +49,33 @@ impl Annotation {
     /// The annotation of a macro's call site.
     #[inline(always)]
     pub fn at(site: &'static CallSite) -> Self {
-        Self::of(site.id())
+        Self { source: Source::CallSite(site), payload: None }
     }
 
     /// The annotation of a site in the table.
     #[inline(always)]
     pub const fn of(site: SiteId) -> Self {
-        Self { site, payload: None }
+        Self { source: Source::Site(site), payload: None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn site(self) -> SiteId {
+        match self.source {
+            Source::CallSite(site) => site.id(),
+            Source::Site(site) => site,
+        }
     }
 
     /// Replaces the name.
     #[inline(always)]
     pub fn name(self, name: &(impl RunTimeName + ?Sized)) -> Self {
-        Self { site: name.name_of(self.site), ..self }
+        Self { source: Source::Site(name.name_of(self.site())), ..self }
     }
 
     /// Adds an index.
     #[inline(always)]
     pub fn index(self, index: &(impl Index + ?Sized)) -> Self {
-        Self { site: index.index_of(self.site), ..self }
+        Self { source: Source::Site(index.index_of(self.site())), ..self }
     }
 
     /// Sets the payload.
@@ -63,15 +88,19 @@ impl Annotation {
     #[inline(always)]
     pub fn range(self) -> Range {
         Range::new(if self.payload.is_some() && stack::observed() {
-            Guarded::new(stack::open(stack::current(), self.site, None, self.payload))
+            Guarded::new(stack::open(stack::current(), self.site(), None, self.payload))
         } else {
-            Guarded::open(self.site)
+            let known = match self.source {
+                Source::CallSite(site) => site.id_so_far(),
+                Source::Site(site) => site,
+            };
+            Guarded::open(known, || self.site())
         })
     }
 
     /// Opens a range that is a step.
     pub fn step(self, number: &impl StepNumber) -> Range {
-        let ticket = stack::open(stack::current(), self.site, Some(number.step()), self.payload);
+        let ticket = stack::open(stack::current(), self.site(), Some(number.step()), self.payload);
         Range::new(Guarded::new(ticket))
     }
 
@@ -88,10 +117,10 @@ impl Annotation {
         lane::with(|lane| {
             let mode = Mode::get();
             if mode.nvtx() {
-                nvtx::mark(self.site, self.payload);
+                nvtx::mark(self.site(), self.payload);
             }
             if mode.recording()
-                && let Some(scope) = stack::child_or_count(parent, self.site)
+                && let Some(scope) = stack::child_or_count(parent, self.site())
                 && emit::event(lane, mode.epoch(), word::MARK, scope.0, [])
             {
                 self.payload.into_iter().for_each(|payload| emit::payload(lane, payload));

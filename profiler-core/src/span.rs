@@ -36,13 +36,13 @@ impl MovableRange {
     pub(crate) fn start_under(parent: ScopeId, annotation: Annotation, kind: SpanKind) -> Self {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
         let mut range = Self { scope: parent, recorded: None, nvtx: None };
-        let Some(scope) = stack::child_or_count(parent, annotation.site) else { return range };
+        let Some(scope) = stack::child_or_count(parent, annotation.site()) else { return range };
         range.scope = scope;
         lane::with(|lane| {
             let mode = Mode::get();
             // NVTX has a future's polls, and would show its life as a second call.
             if mode.nvtx() && kind == SpanKind::Movable {
-                range.nvtx = Some(nvtx::start(annotation.site, annotation.payload));
+                range.nvtx = Some(nvtx::start(annotation.site(), annotation.payload));
             }
             if mode.recording() {
                 let id = LAST_ID.fetch_add(1, Relaxed);

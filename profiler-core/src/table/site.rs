@@ -60,6 +60,12 @@ impl CallSite {
         }
     }
 
+    /// The site's ID or, before its first use, one that no scope has.
+    #[inline(always)]
+    pub(crate) fn id_so_far(&self) -> SiteId {
+        SiteId(self.id.load(Acquire))
+    }
+
     #[cold]
     fn register(&'static self) -> SiteId {
         let id = add_entry(self, 0, 0).unwrap_or(NO_SITE.0);

@@ -18,7 +18,9 @@ impl<const N: usize> Slots<N> {
     /// a row, so a loop over them stays in the cache.
     #[inline(always)]
     fn home(group: u32, member: u32) -> usize {
-        (group.wrapping_mul(0x9E37_79B1) >> (32 - N.ilog2())).wrapping_add(member) as usize % N
+        // Groups are numbered in a row too, and steps of the golden ratio spread them best.
+        let step = const { 0x9E37_79B1 >> (32 - N.ilog2()) | 1 };
+        group.wrapping_mul(step).wrapping_add(member) as usize % N
     }
 
     /// The word at the start of the search, which is nearly always the one wanted.

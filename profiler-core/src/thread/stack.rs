@@ -71,12 +71,12 @@ impl Guarded {
         Self { inside: Cursor(ticket.scope.0), outside: Cursor(0), floor: Floor::at(ticket.below) }
     }
 
-    /// Opens a range of `site` under the current scope.
+    /// Opens a range of `site` under the current scope. `known` is that site, or one that no scope has.
     #[inline(always)]
-    pub fn open(site: SiteId) -> Self {
+    pub fn open(known: SiteId, site: impl FnOnce() -> SiteId) -> Self {
         let lane = lane::peek();
         let outside = lane.cursor();
-        let Some(inside) = outside.child(site) else { return Self::new(open_new_child(site)) };
+        let Some(inside) = outside.child(known) else { return Self::new(open_new_child(site())) };
         let mode = Mode::get();
         if !mode.is_idle() {
             std::hint::cold_path();
