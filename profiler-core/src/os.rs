@@ -11,6 +11,7 @@ static FORKED: AtomicBool = AtomicBool::new(false);
 
 /// Whether this process was forked from one that had used kernscope. Such a child has none of its
 /// parent's threads, so it records nothing.
+#[inline]
 pub fn is_forked_child() -> bool {
     FORKED.load(Relaxed)
 }

@@ -71,15 +71,16 @@ pub(super) fn node_appeared() {
 #[inline(always)]
 pub(super) fn at_boundary(list: &Watchlist, watched: &Watched, key: u32, call: ApiCall) {
     let recording = RECORDING.load(Acquire);
-    THREAD.with(|thread| {
-        if thread.own.get() {
-            hide(call);
-        } else if call.is_entry() {
-            enter(thread, list, watched, key, call, recording);
-        } else {
-            exit(thread, list, watched, key, call, recording);
-        }
-    });
+    // SAFETY: the state has no destructor, so it lasts as long as this thread. Doing the work
+    // inside `with` would pass every argument through memory.
+    let thread = unsafe { &*THREAD.with(std::ptr::from_ref) };
+    if thread.own.get() {
+        hide(call);
+    } else if call.is_entry() {
+        enter(thread, list, watched, key, call, recording);
+    } else {
+        exit(thread, list, watched, key, call, recording);
+    }
 }
 
 #[cold]

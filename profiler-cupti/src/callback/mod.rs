@@ -23,6 +23,7 @@ use crate::sys::Cupti;
 use crate::sys::constants::*;
 
 const API_DOMAINS: [u32; 2] = [CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API];
+const _: () = assert!(API_DOMAINS[1] == API_DOMAINS[0] + 1, "a domain is an index");
 
 struct Watched {
     api: Api,
@@ -89,14 +90,15 @@ pub unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data:
         if data.is_null() || kernscope_core::is_forked_child() {
             return;
         }
-        let of_domain = match domain {
-            CUPTI_CB_DOMAIN_DRIVER_API => &list.by_domain[0],
-            CUPTI_CB_DOMAIN_RUNTIME_API => &list.by_domain[1],
-            // SAFETY: this domain's data is a `CUpti_ResourceData`.
-            CUPTI_CB_DOMAIN_RESOURCE => return unsafe { resource::changed(list.cupti, id, data) },
-            // SAFETY: this domain's data is a `CUpti_NvtxData`.
-            CUPTI_CB_DOMAIN_NVTX => return unsafe { nvtx::forward(id, data) },
-            _ => return,
+        let Some(of_domain) = list.by_domain.get(domain.wrapping_sub(API_DOMAINS[0]) as usize)
+        else {
+            return match domain {
+                // SAFETY: this domain's data is a `CUpti_ResourceData`.
+                CUPTI_CB_DOMAIN_RESOURCE => unsafe { resource::changed(list.cupti, id, data) },
+                // SAFETY: this domain's data is a `CUpti_NvtxData`.
+                CUPTI_CB_DOMAIN_NVTX => unsafe { nvtx::forward(id, data) },
+                _ => {}
+            };
         };
         if let Some(Some(watched)) = of_domain.get(id as usize) {
             // SAFETY: these domains' data is a `CUpti_CallbackData`, of the function with this ID.

@@ -10,6 +10,7 @@ pub(super) trait Put {
     }
 
     /// 0, or 1 and the value.
+    #[inline]
     fn optional(&mut self, value: Option<impl Into<u64>>) -> &mut Self {
         match value {
             Some(value) => self.uint(1_u8).uint(value),
