@@ -115,7 +115,7 @@ fn spawn_long_run(path: &Path) -> Vec<f64> {
 /// Prints the ranges lost, the file's bytes a range, and the peak memory in MB.
 fn long_run(path: &Path) {
     let session = Session::start(path).expect("the file can be made");
-    (0..LONG_RANGES as usize / 1000).for_each(|_| cases::kernscope_root());
+    (0..LONG_RANGES as usize / 1000).for_each(|_| cases::kernscope_root::<0>());
     let lost = session.stop().expect("the file can be written").lost() as f64;
     let bytes = fs::metadata(path).expect("the file is there").len() as f64;
     println!("{lost} {} {}", bytes / (LONG_RANGES - lost), system::peak_bytes() / 1e6);

@@ -1,4 +1,4 @@
-//! The cycle counter and memory, from the system.
+//! The cycle counter, the placing of code, and memory.
 
 #![allow(unsafe_code)]
 
@@ -10,6 +10,16 @@ pub fn ticks() -> u64 {
     return unsafe { std::arch::x86_64::_rdtsc() };
     #[cfg(not(target_arch = "x86_64"))]
     return kernscope::backend::now_ns() as u64;
+}
+
+/// Starts the code that follows `BYTES` into a cache line.
+#[inline(always)]
+pub fn place_code<const BYTES: usize>() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it emits only instructions that do nothing.
+    unsafe {
+        std::arch::asm!(".p2align 6", ".fill {}, 1, 0x90", const BYTES, options(nomem, nostack));
+    }
 }
 
 /// The most memory that the whole process has had resident.
