@@ -76,7 +76,10 @@ impl Guarded {
     pub fn open(known: SiteId, site: impl FnOnce() -> SiteId) -> Self {
         let lane = lane::peek();
         let outside = lane.cursor();
-        let Some(inside) = outside.child(known) else { return Self::new(open_new_child(site())) };
+        let Some(inside) = outside.child(known) else {
+            std::hint::cold_path();
+            return Self::new(open_new_child(site()));
+        };
         let mode = Mode::get();
         if !mode.is_idle() {
             std::hint::cold_path();

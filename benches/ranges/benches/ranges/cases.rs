@@ -9,9 +9,9 @@ use cpu_time::{ProcessTime, ThreadTime};
 use kernscope::{Session, cuda, range};
 use kernscope_cuda_support::{Gpu, bare_launches};
 
-use crate::system::{place_code, ticks};
+use crate::system::ticks;
 
-const LEAVES: usize = 999;
+pub const LEAVES: usize = 999;
 const ROOTS: usize = 500;
 
 /// CPU nanoseconds a range.
@@ -30,7 +30,7 @@ fn per_range(roots: usize, ranges: usize, mut root: impl FnMut()) -> f64 {
     start.elapsed().as_nanos() as f64 / (roots * ranges) as f64
 }
 
-fn alone(root: impl FnMut()) -> Cost {
+pub fn alone(root: impl FnMut()) -> Cost {
     let thread = per_range(ROOTS, LEAVES + 1, root);
     Cost { thread, process: thread }
 }
@@ -47,33 +47,18 @@ fn recorded(path: &Path, ranges: usize, work: impl FnOnce() -> f64) -> Option<Co
     (lost == 0).then(|| Cost { thread, process: start.elapsed().as_nanos() as f64 / ranges as f64 })
 }
 
-/// A loop of a few cycles is half as slow again in some places in a cache line as in others, and
-/// any change to the program moves it. So this gives the mean of a copy in each place.
-macro_rules! in_each_place {
-    ($root:ident) => {{
-        let copies = [$root::<0>, $root::<16>, $root::<32>, $root::<48>];
-        let thread = copies.map(|root| alone(root).thread).iter().sum::<f64>() / 4.0;
-        Some(Cost { thread, process: thread })
-    }};
-}
-
 #[inline(never)]
-pub fn kernscope_root<const PLACE: usize>() {
+pub fn kernscope_root() {
     let _root = range!("root");
-    place_code::<PLACE>();
     for _ in 0..LEAVES {
         let _leaf = range!("leaf");
         black_box(());
     }
 }
 
-pub fn idle(_: &Path) -> Option<Cost> {
-    in_each_place!(kernscope_root)
-}
-
 pub fn recording(path: &Path) -> Option<Cost> {
     let roots = 4 * ROOTS;
-    recorded(path, roots * (LEAVES + 1), || per_range(roots, LEAVES + 1, kernscope_root::<0>))
+    recorded(path, roots * (LEAVES + 1), || per_range(roots, LEAVES + 1, kernscope_root))
 }
 
 /// 64 layers of 64 heads, each visited once a round.
@@ -94,9 +79,8 @@ pub fn many_scopes(path: &Path) -> Option<Cost> {
 pub fn two_threads(path: &Path) -> Option<Cost> {
     recorded(path, 2 * ROOTS * (LEAVES + 1), || {
         thread::scope(|scope| {
-            let threads: [_; 2] = array::from_fn(|_| {
-                scope.spawn(|| per_range(ROOTS, LEAVES + 1, kernscope_root::<0>))
-            });
+            let threads: [_; 2] =
+                array::from_fn(|_| scope.spawn(|| per_range(ROOTS, LEAVES + 1, kernscope_root)));
             threads.map(|thread| thread.join().expect("the loop doesn't panic")).iter().sum::<f64>()
                 / 2.0
         })
@@ -128,20 +112,6 @@ pub fn floor(_: &Path) -> Option<Cost> {
         }
         black_box(&mut buffer);
     }))
-}
-
-#[inline(never)]
-fn tracing_root<const PLACE: usize>() {
-    let _root = tracing::span!(tracing::Level::INFO, "root").entered();
-    place_code::<PLACE>();
-    for _ in 0..LEAVES {
-        let _leaf = tracing::span!(tracing::Level::INFO, "leaf").entered();
-        black_box(());
-    }
-}
-
-pub fn tracing_idle(_: &Path) -> Option<Cost> {
-    in_each_place!(tracing_root)
 }
 
 pub fn puffin(_: &Path) -> Option<Cost> {

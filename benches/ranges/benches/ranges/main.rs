@@ -4,6 +4,7 @@
 //! The cases take turns. Verdicts are on each one's least CPU time, and its median is shown too.
 
 mod cases;
+mod idle;
 mod system;
 
 use std::path::Path;
@@ -23,8 +24,8 @@ const LONG_RANGES: f64 = 20e6;
 type Case = fn(&Path) -> Option<Cost>;
 
 const CASES: [(&str, Case); 9] = [
-    ("kernscope, not recording", cases::idle),
-    ("tracing, no subscriber", cases::tracing_idle),
+    ("kernscope, not recording", idle::kernscope),
+    ("tracing, no subscriber", idle::tracing),
     ("kernscope, recording", cases::recording),
     ("kernscope, 4,096 scopes", cases::many_scopes),
     ("kernscope, two threads", cases::two_threads),
@@ -115,7 +116,7 @@ fn spawn_long_run(path: &Path) -> Vec<f64> {
 /// Prints the ranges lost, the file's bytes a range, and the peak memory in MB.
 fn long_run(path: &Path) {
     let session = Session::start(path).expect("the file can be made");
-    (0..LONG_RANGES as usize / 1000).for_each(|_| cases::kernscope_root::<0>());
+    (0..LONG_RANGES as usize / 1000).for_each(|_| cases::kernscope_root());
     let lost = session.stop().expect("the file can be written").lost() as f64;
     let bytes = fs::metadata(path).expect("the file is there").len() as f64;
     println!("{lost} {} {}", bytes / (LONG_RANGES - lost), system::peak_bytes() / 1e6);

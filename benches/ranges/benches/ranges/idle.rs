@@ -1,0 +1,48 @@
+//! The loops that record nothing.
+//!
+//! A loop of a few cycles is half as slow again in some places in a cache line as in others, and any
+//! change to the program moves it. So each case is the mean of a copy in each place.
+
+use std::hint::black_box;
+use std::path::Path;
+
+use kernscope::range;
+use tracing::{Level, span};
+
+use crate::cases::{Cost, LEAVES, alone};
+use crate::system::place_code;
+
+fn mean(copies: [fn() -> Cost; 4]) -> Option<Cost> {
+    let thread = copies.map(|copy| copy().thread).iter().sum::<f64>() / 4.0;
+    Some(Cost { thread, process: thread })
+}
+
+fn ranges<const PLACE: usize>() -> Cost {
+    alone(|| {
+        let _root = range!("root");
+        place_code::<PLACE>();
+        for _ in 0..LEAVES {
+            let _leaf = range!("leaf");
+            black_box(());
+        }
+    })
+}
+
+fn spans<const PLACE: usize>() -> Cost {
+    alone(|| {
+        let _root = span!(Level::INFO, "root").entered();
+        place_code::<PLACE>();
+        for _ in 0..LEAVES {
+            let _leaf = span!(Level::INFO, "leaf").entered();
+            black_box(());
+        }
+    })
+}
+
+pub fn kernscope(_: &Path) -> Option<Cost> {
+    mean([ranges::<0>, ranges::<16>, ranges::<32>, ranges::<48>])
+}
+
+pub fn tracing(_: &Path) -> Option<Cost> {
+    mean([spans::<0>, spans::<16>, spans::<32>, spans::<48>])
+}
