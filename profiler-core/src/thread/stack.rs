@@ -4,7 +4,7 @@ use kernscope_trace::{ScopeId, SiteId, Value};
 
 use super::emit;
 use super::frame::{self, Frame};
-use super::lane::{self, Floor, Lane};
+use super::lane::{self, Lane, Position};
 use crate::buffer::loss::Loss;
 use crate::buffer::word;
 use crate::mode::Mode;
@@ -59,45 +59,47 @@ pub fn observed() -> bool {
 /// A range that a guard closes.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Guarded {
-    /// The range's cursor if it has no frame, and otherwise its scope, which equals no cursor.
-    inside: Cursor,
-    outside: Cursor,
-    floor: Floor,
+    /// Where the range put its lane, if it has no frame. Otherwise its bare scope, which equals no
+    /// cursor, and the depth below it.
+    inside: Position,
+    outside: Position,
 }
 
 impl Guarded {
     #[inline(always)]
     pub const fn new(ticket: Ticket) -> Self {
-        Self { inside: Cursor(ticket.scope.0), outside: Cursor(0), floor: Floor::at(ticket.below) }
+        let inside = Position::new(Cursor(ticket.scope.0), ScopeId::ROOT, ticket.below);
+        Self { inside, outside: inside }
     }
 
     /// Opens a range of `site` under the current scope. `known` is that site, or one that no scope has.
     #[inline(always)]
     pub fn open(known: SiteId, site: impl FnOnce() -> SiteId) -> Self {
         let lane = lane::peek();
-        let outside = lane.cursor();
-        let Some(inside) = outside.child(known) else {
+        let outside = lane.position();
+        let Some(child) = outside.cursor().child(known) else {
             std::hint::cold_path();
             return Self::new(open_new_child(site()));
         };
         let mode = Mode::get();
         if !mode.is_idle() {
             std::hint::cold_path();
-            return Self::new(open_observed(lane, inside.scope(), mode));
+            return Self::new(open_observed(lane, child.scope(), mode));
         }
-        lane.set_cursor(inside);
-        Self { inside, outside, floor: lane.floor() }
+        let inside = outside.with_cursor(child);
+        lane.set_position(inside);
+        Self { inside, outside }
     }
 
     #[inline(always)]
     pub fn close(self) {
         let lane = lane::peek();
-        if lane.cursor() == self.inside && lane.floor() == self.floor && Mode::get().is_idle() {
-            lane.set_cursor(self.outside);
+        if lane.position() == self.inside && Mode::get().is_idle() {
+            lane.set_position(self.outside);
         } else {
             std::hint::cold_path();
-            let scope = ScopeId(self.inside.0 % (2 * MAX_SCOPES as u32));
-            close(Ticket { scope, below: self.floor.depth() });
+            let scope = ScopeId(self.inside.cursor().0 % (2 * MAX_SCOPES as u32));
+            close(Ticket { scope, below: self.inside.floor_depth() });
         }
     }
 }

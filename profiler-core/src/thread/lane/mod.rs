@@ -9,6 +9,8 @@ mod owner;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
+use kernscope_trace::ScopeId;
+
 pub use self::owner::mute_this_thread;
 pub(crate) use self::owner::{all, existing, is_taken, peek, release_if_exiting, with};
 use super::frame::Frame;
@@ -21,10 +23,8 @@ pub(super) const FRAMES: usize = MAX_DEPTH as usize + 1;
 /// Only the owning thread writes to a lane, but for `taken`, `next` and the queue's tail.
 #[repr(C)]
 pub(crate) struct Lane {
-    /// The current scope.
-    cursor: AtomicU32,
-    /// The [`Floor`].
-    floor: AtomicU32,
+    /// The [`Position`].
+    position: AtomicU64,
     /// The index of the innermost written frame. Frame 0 is the root.
     depth: AtomicU8,
     taken: AtomicBool,
@@ -42,21 +42,39 @@ pub(crate) struct Lane {
     next: StaticRef<Lane>,
 }
 
-/// The scope and the depth of the innermost written frame, in one word. While it stays the same, the
-/// ranges opened above it stay implied.
+/// The cursor, which is the current scope, and the floor, which is the scope and the depth of the
+/// innermost written frame. While the floor stays the same, the ranges opened above it stay implied.
+///
+/// It is one word, so that a range that closes checks both with one compare.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Floor(u32);
+pub(crate) struct Position(u64);
 
-impl Floor {
-    const DEPTH_SHIFT: u32 = 24;
+impl Position {
+    const DEPTH_SHIFT: u32 = 56;
 
-    pub const fn at(depth: u8) -> Self {
-        Self((depth as u32) << Self::DEPTH_SHIFT)
+    #[inline(always)]
+    pub const fn new(cursor: Cursor, floor: ScopeId, depth: u8) -> Self {
+        Self((depth as u64) << Self::DEPTH_SHIFT | (floor.0 as u64) << 32 | cursor.0 as u64)
     }
 
     #[inline(always)]
-    pub fn depth(self) -> u8 {
+    pub fn cursor(self) -> Cursor {
+        Cursor(self.0 as u32)
+    }
+
+    #[inline(always)]
+    pub fn with_cursor(self, cursor: Cursor) -> Self {
+        Self(self.0 >> 32 << 32 | u64::from(cursor.0))
+    }
+
+    #[inline(always)]
+    pub fn floor_depth(self) -> u8 {
         (self.0 >> Self::DEPTH_SHIFT) as u8
+    }
+
+    #[inline(always)]
+    fn implies_frames(self) -> bool {
+        self.cursor().scope() != Cursor((self.0 >> 32) as u32).scope()
     }
 }
 
@@ -76,24 +94,23 @@ impl Lane {
         // There must be room to write out as many frames as a cursor can imply.
         let cursor =
             if depth <= MAX_DEPTH - QUICK_DEPTH { Cursor::of(scope) } else { Cursor::stuck(scope) };
-        self.floor.store(scope.0 | u32::from(depth) << Floor::DEPTH_SHIFT, Relaxed);
-        self.set_cursor(cursor);
+        self.set_position(Position::new(cursor, scope, depth));
         self.depth.store(depth, Release);
     }
 
     #[inline(always)]
     pub fn cursor(&self) -> Cursor {
-        Cursor(self.cursor.load(Relaxed))
+        self.position().cursor()
     }
 
     #[inline(always)]
-    pub fn set_cursor(&self, cursor: Cursor) {
-        self.cursor.store(cursor.0, Relaxed);
+    pub fn position(&self) -> Position {
+        Position(self.position.load(Relaxed))
     }
 
     #[inline(always)]
-    pub fn floor(&self) -> Floor {
-        Floor(self.floor.load(Relaxed))
+    pub fn set_position(&self, position: Position) {
+        self.position.store(position.0, Relaxed);
     }
 
     fn implied_frames(&self) -> impl Iterator<Item = Frame> + use<> {
@@ -106,7 +123,7 @@ impl Lane {
         fn write(lane: &Lane) {
             lane.implied_frames().for_each(|frame| lane.push(frame));
         }
-        if self.cursor().scope() != Cursor(self.floor().0).scope() {
+        if self.position().implies_frames() {
             write(self);
         }
     }

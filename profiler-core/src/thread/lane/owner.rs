@@ -10,7 +10,7 @@ use std::{iter, ptr};
 
 use kernscope_trace::ScopeId;
 
-use super::{FRAMES, Lane};
+use super::{FRAMES, Lane, Position};
 use crate::buffer::queue::Queue;
 use crate::os::{self, StaticRef};
 use crate::table::scope::Cursor;
@@ -19,8 +19,7 @@ use crate::thread::frame;
 /// The lane of a thread that has none. Every fast path fails on it without a check of its own, so
 /// nothing is ever written to it.
 static NO_LANE: Lane = Lane {
-    cursor: AtomicU32::new(Cursor::stuck(ScopeId::ROOT).0),
-    floor: AtomicU32::new(0),
+    position: AtomicU64::new(Position::new(Cursor::stuck(ScopeId::ROOT), ScopeId::ROOT, 0).0),
     depth: AtomicU8::new(0),
     taken: AtomicBool::new(true),
     in_call: AtomicBool::new(false),
