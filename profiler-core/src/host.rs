@@ -1,6 +1,7 @@
 //! A stream that runs on the host, for programs with no device.
 //!
-//! It uses only the public [`backend`] interface, and is the model for a back end of your own.
+//! It uses only the public [`backend`] interface, and is the model for a back end of your own. What
+//! touches its channel is `#[inline]`, so that only the programs that use it compile that.
 
 use std::any::Any;
 use std::fmt;
@@ -97,6 +98,7 @@ impl Stream {
     /// # Panics
     ///
     /// With the first panic of a kernel since the last call. The stream stays usable.
+    #[inline]
     pub fn synchronize(&self) {
         static API: LazyLock<Name> = LazyLock::new(|| name::reserved("Stream::synchronize"));
         let (fence, reached) = mpsc::channel();
@@ -111,12 +113,14 @@ impl Stream {
         }
     }
 
+    #[inline]
     fn send(&self, work: Work) -> Result<(), ()> {
         self.running.as_ref().ok_or(())?.0.send(work).map_err(drop)
     }
 }
 
 /// Runs a stream's work until it is dropped.
+#[inline]
 fn serve(queue: &Receiver<Work>, number: u64, stream: Name, unseen: &Mutex<Option<Panic>>) {
     for work in queue {
         match work {
@@ -136,6 +140,7 @@ fn serve(queue: &Receiver<Work>, number: u64, stream: Name, unseen: &Mutex<Optio
 }
 
 impl Drop for Stream {
+    #[inline]
     fn drop(&mut self) {
         let Some((sender, thread)) = self.running.take() else { return };
         drop(sender);

@@ -29,10 +29,13 @@ fn project(folder: &Path, dependency: &str, attribute: &str, body: &str) {
     cargo(folder, &["fetch"]);
 }
 
-fn clean_build_seconds(project: &Path) -> f64 {
+fn clean_build_seconds(project: &Path, incremental: bool) -> f64 {
     cargo(project, &["clean"]);
     let start = Instant::now();
-    cargo(project, &["build", "--offline"]);
+    cargo(
+        project,
+        &["build", "--offline", "--config", &format!("build.incremental={incremental}")],
+    );
     start.elapsed().as_secs_f64()
 }
 
@@ -44,9 +47,13 @@ fn main() {
     project(&ours, &dependency, "kernscope::annotate", "let _profiler = kernscope::init();");
     project(&theirs, "tracing = \"0.1.45\"", "tracing::instrument", "");
 
-    let rounds = (0..ROUNDS).map(|_| (clean_build_seconds(&ours), clean_build_seconds(&theirs)));
-    let (ours, theirs) =
-        rounds.reduce(|a, b| (a.0.min(b.0), a.1.min(b.1))).expect("there are rounds");
-    println!("kernscope {ours:.1} s, tracing {theirs:.1} s");
-    verdict("clean build / tracing's", ours / theirs, 1.5);
+    // Cargo builds a dependency incrementally, which is slower at first, only if it is a path.
+    for (how, incremental) in [("as from git", false), ("from a path", true)] {
+        let seconds = |project| clean_build_seconds(project, incremental);
+        let rounds = (0..ROUNDS).map(|_| (seconds(&ours), seconds(&theirs)));
+        let (ours, theirs) =
+            rounds.reduce(|a, b| (a.0.min(b.0), a.1.min(b.1))).expect("there are rounds");
+        println!("{how}: kernscope {ours:.1} s, tracing {theirs:.1} s");
+        verdict("clean build / tracing's", ours / theirs, 1.5);
+    }
 }

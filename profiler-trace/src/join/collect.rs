@@ -17,6 +17,7 @@ pub struct Join {
 
 impl Join {
     /// Joins what has come, and gives each process in the order in which it began.
+    #[inline]
     pub fn finish(self) -> Vec<Joined> {
         let resolve = |(ordinal, collector): (usize, Collector)| {
             let joined = collector.resolve();
@@ -58,6 +59,7 @@ pub(super) struct Collector {
 }
 
 impl Collector {
+    #[inline]
     fn new(process: Process) -> Self {
         let joined = Joined {
             start_ns: if process.start_ns == 0 { i64::MAX } else { process.start_ns },
@@ -69,6 +71,7 @@ impl Collector {
         Self { joined, ..Self::default() }
     }
 
+    #[inline]
     fn record(&mut self, record: Record) {
         let joined = &mut self.joined;
         match record {
@@ -150,10 +153,12 @@ impl Collector {
         self.joined.scope_nodes.place(id, &self.defined, &mut self.joined.scopes)
     }
 
+    #[inline]
     fn operator(&mut self, id: ScopeId) -> Node {
         self.joined.operator_nodes.place(id, &self.defined, &mut self.joined.operators)
     }
 
+    #[inline]
     fn op(&mut self, op: &Op) {
         let time = op.time.unwrap_or_default();
         if op.time.is_some() {
@@ -181,6 +186,7 @@ impl Collector {
     }
 
     /// Stores the thread's open call, if it has one, with how and when it returned.
+    #[inline]
     fn close_call(&mut self, thread: ThreadId, end: Option<(Outcome, i64)>) {
         let Some((call, start_ns)) = slot(&mut self.open_calls, thread.index()).take() else {
             return;
@@ -203,6 +209,7 @@ impl Collector {
     }
 
     /// Stores the calls that never returned.
+    #[inline]
     pub fn close_calls(&mut self) {
         for thread in 0..self.open_calls.len() as u32 {
             self.close_call(ThreadId(thread), None);

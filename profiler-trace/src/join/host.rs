@@ -121,6 +121,7 @@ impl HostTimer {
         stack
     }
 
+    #[inline]
     fn step(&mut self, thread: ThreadId, number: u64) {
         let stack = slot(&mut self.stacks, thread.index());
         let Some(frame @ Frame { step: None, .. }) = stack.frames.last_mut() else { return };
@@ -129,6 +130,7 @@ impl HostTimer {
         self.steps.push(Step { number, scope, thread, start_ns, end_ns: i64::MAX, whole: false });
     }
 
+    #[inline]
     fn half_span(&mut self, id: u64, half: HalfSpan) {
         match (self.spans.remove(&id), half) {
             (Some(HalfSpan::Start(node, start_ns)), HalfSpan::End(end_ns))
@@ -145,6 +147,7 @@ impl HostTimer {
     }
 
     /// Counts whatever is open up to `end_ns`. Gives the totals by node, and the steps by start.
+    #[inline]
     pub fn finish(mut self, end_ns: i64) -> (Vec<HostTotals>, Vec<Step>) {
         for thread in 0..self.stacks.len() as u32 {
             let stack = self.charge(ThreadId(thread), end_ns);

@@ -10,6 +10,8 @@
 //!
 //! Either gives a [`Joined`] for each process. It keeps 28 bytes an operation and 24 a call. Ranges
 //! are only added up: to see them one by one, use [`Job::replay`].
+//!
+//! Whatever sorts or hashes is `#[inline]`, so that a program that never joins doesn't compile it.
 
 mod collect;
 mod filter;

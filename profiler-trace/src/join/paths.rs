@@ -13,10 +13,12 @@ pub(super) struct Definitions {
 }
 
 impl Definitions {
+    #[inline]
     pub fn define_site(&mut self, id: SiteId, site: Site) {
         *slot(&mut self.sites, id.index()) = Some(Box::new(site.into()));
     }
 
+    #[inline]
     pub fn define_scope(&mut self, id: ScopeId, parent: ScopeId, site: SiteId) {
         // Defining each scope once, under a known parent, rules out cycles.
         let known = |id: ScopeId| id == ScopeId::ROOT || self.get(id).is_some();

@@ -17,6 +17,7 @@ struct Context {
 }
 
 impl Collector {
+    #[inline]
     pub fn resolve(mut self) -> Joined {
         self.close_calls();
         let Self { mut joined, defined, timer, op_descriptions, call_descriptions, .. } = self;
@@ -42,6 +43,7 @@ impl Collector {
 }
 
 impl Joined {
+    #[inline]
     fn index_calls(&mut self) {
         let described = |row: &CallRow| &self.call_descriptions[row.description()];
         let key = |row: &CallRow| (described(row).backend, row.correlation);
@@ -61,6 +63,7 @@ impl Joined {
         }
     }
 
+    #[inline]
     fn pair_ops(&mut self, descriptions: &[OpDescription]) {
         let mut devices = std::mem::take(&mut self.op_rows);
         let mut groups = FxHashMap::default();
@@ -106,6 +109,7 @@ impl Joined {
         }
     }
 
+    #[inline]
     fn attribute(&mut self, mut op: OpDescription, launch: Option<Context>) -> Group {
         let Context { scope: launch_scope, inferred, origin } = launch.unwrap_or_default();
         op.origin = op.origin.or(origin);

@@ -30,6 +30,7 @@ pub(super) struct StepIndex {
 
 impl StepIndex {
     /// Indexes `steps`, which are sorted by start.
+    #[inline]
     pub fn new(steps: &[Step]) -> Self {
         let mut times: Vec<_> = steps.iter().flat_map(|s| [s.start_ns, s.end_ns]).collect();
         times.sort_unstable();

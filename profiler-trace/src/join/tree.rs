@@ -89,6 +89,7 @@ impl ScopeTree {
     }
 
     /// The names of the path, outermost first.
+    #[inline]
     pub fn path(&self, node: Node) -> Vec<&str> {
         let mut path: Vec<_> = self.ancestors(node).map(|node| self.name(node)).collect();
         path.reverse();
@@ -104,6 +105,7 @@ impl ScopeTree {
     }
 
     /// Adds every path of `other`, and gives the node here for each node there.
+    #[inline]
     pub fn merge(&mut self, other: &Self) -> Vec<Node> {
         let mut here = vec![Node::ROOT];
         for entry in &other.entries[1..] {
@@ -113,11 +115,13 @@ impl ScopeTree {
     }
 
     /// Adds the path of `node` in `other` beneath `under`.
+    #[inline]
     pub(super) fn graft(&mut self, under: Node, other: &Self, node: Node) -> Node {
         let path: Vec<_> = other.ancestors(node).collect();
         path.iter().rfold(under, |at, node| self.child(at, &other.entries[node.index()].label))
     }
 
+    #[inline]
     pub(super) fn child(&mut self, parent: Node, label: &Label) -> Node {
         let depth = self.depth(parent) + 1;
         *self.children.entry((parent, label.name.clone())).or_insert_with(|| {
