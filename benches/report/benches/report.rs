@@ -4,21 +4,21 @@
 
 use std::convert::Infallible;
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use kernscope::backend::{self, Backend, Operation, now_ns};
 use kernscope::{Name, Session, range, step};
-use kernscope_bench_support::{Usage, usage, verdict};
+use kernscope_bench_support::{Usage, median, turns, usage, verdict};
 use kernscope_test_support::{Value, build};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const KERNELS_A_STEP: u64 = 1_000;
 const KERNEL_NAMES: [&str; 4] = ["gemm", "softmax", "layer_norm", "gelu"];
-/// Each report is run this often, and the run with the median CPU time counts.
-const RUNS: usize = 3;
+/// The reports take turns this often, and the median of each counts.
+const ROUNDS: usize = 7;
 
 /// A device that costs nothing, so that the recording time is all kernscope's.
 struct Idle;
@@ -54,33 +54,42 @@ fn record(path: &str, ranges: u64, kernels: u64) -> Result<()> {
     Ok(())
 }
 
-/// The usage of recording, and of reporting.
-fn compare(cli: &Path, ranges: u64, kernels: u64) -> Result<(Usage, Usage)> {
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let trace = folder.path().join("big.kscope");
-    let sizes = [ranges, kernels].map(|size| size.to_string());
-    let recording =
-        usage(Command::new(std::env::current_exe()?).arg("record").arg(&trace).args(sizes));
+struct Case {
+    ranges: u64,
+    kernels: u64,
+    trace: PathBuf,
+    recording: Usage,
+    reports: Vec<Usage>,
+}
 
-    let mut report = Command::new(cli);
-    report.args(["report", "--format", "json"]).arg(&trace);
-    let mut runs: Vec<_> = (0..RUNS).map(|_| usage(&mut report)).collect();
-    runs.sort_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds));
-    let reporting = runs.swap_remove(RUNS / 2);
+impl Case {
+    fn record(folder: &Path, ranges: u64, kernels: u64) -> Result<Self> {
+        let trace = folder.join(format!("{ranges}-{kernels}.kscope"));
+        let sizes = [ranges, kernels].map(|size| size.to_string());
+        let recording =
+            usage(Command::new(std::env::current_exe()?).arg("record").arg(&trace).args(sizes));
+        Ok(Self { ranges, kernels, trace, recording, reports: Vec::new() })
+    }
 
-    let report: Value = serde_json::from_str(&reporting.output)?;
-    let scopes = report["scopes"].as_array().into_iter().flatten();
-    let calls: u64 = scopes.filter_map(|scope| scope["calls"].as_u64()).sum();
-    assert_eq!(calls, ranges + kernels / KERNELS_A_STEP, "every range and step is reported");
-    assert_eq!(report["attribution"]["launch"]["ops"], kernels, "every kernel is attributed");
-    println!(
-        "{ranges:>11} {kernels:>10} {:>8.0} {:>9.2} {:>9.2} {:>10.1}",
-        trace.metadata()?.len() as f64 / 1e6,
-        recording.cpu_seconds,
-        reporting.cpu_seconds,
-        reporting.peak_bytes / 1e6,
-    );
-    Ok((recording, reporting))
+    fn report(&mut self, cli: &Path) -> Result<()> {
+        let used = usage(Command::new(cli).args(["report", "--format", "json"]).arg(&self.trace));
+        let report: Value = serde_json::from_str(&used.output)?;
+        let scopes = report["scopes"].as_array().into_iter().flatten();
+        let calls: u64 = scopes.filter_map(|scope| scope["calls"].as_u64()).sum();
+        let steps = self.kernels / KERNELS_A_STEP;
+        assert_eq!(calls, self.ranges + steps, "every range and step is reported");
+        assert_eq!(report["attribution"]["launch"]["ops"], self.kernels, "all are attributed");
+        self.reports.push(used);
+        Ok(())
+    }
+
+    fn cpu_seconds(&self) -> f64 {
+        median(self.reports.iter().map(|report| report.cpu_seconds))
+    }
+
+    fn peak_bytes(&self) -> f64 {
+        median(self.reports.iter().map(|report| report.peak_bytes))
+    }
 }
 
 fn main() -> Result<()> {
@@ -90,19 +99,35 @@ fn main() -> Result<()> {
         return record(path, ranges.parse()?, kernels.parse()?);
     }
     let cli = build(&["--release", "-p", "kernscope-cli"], "kernscope");
-    println!("     ranges    kernels  file MB  record s  report s  report MB");
-    let (_, small) = compare(&cli, 10_000_000, 1_000_000)?;
-    let (_, more_ranges) = compare(&cli, 100_000_000, 1_000_000)?;
-    let (recording, large) = compare(&cli, 100_000_000, 10_000_000)?;
-
-    println!();
-    for (what, figure, target) in [
-        ("report's CPU time over recording's", large.cpu_seconds / recording.cpu_seconds, 2.0),
-        ("CPU time, for ten times the input", large.cpu_seconds / small.cpu_seconds, 12.0),
-        ("peak bytes a device operation", large.peak_bytes / 1e7, 64.0),
-        ("peak memory, for ten times the ranges", more_ranges.peak_bytes / small.peak_bytes, 1.05),
-    ] {
-        verdict(what, figure, target);
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let mut cases = [
+        Case::record(folder.path(), 10_000_000, 1_000_000)?,
+        Case::record(folder.path(), 100_000_000, 1_000_000)?,
+        Case::record(folder.path(), 100_000_000, 10_000_000)?,
+    ];
+    for at in turns(cases.len(), ROUNDS) {
+        cases[at].report(&cli)?;
     }
+
+    println!("     ranges    kernels  file MB  record s  report s  report MB");
+    for case in &cases {
+        println!(
+            "{:>11} {:>10} {:>8.0} {:>9.2} {:>9.2} {:>10.1}",
+            case.ranges,
+            case.kernels,
+            case.trace.metadata()?.len() as f64 / 1e6,
+            case.recording.cpu_seconds,
+            case.cpu_seconds(),
+            case.peak_bytes() / 1e6,
+        );
+    }
+    println!();
+    let [small, more_ranges, large] = &cases;
+    let over_recording = large.cpu_seconds() / large.recording.cpu_seconds;
+    verdict("report's CPU time over recording's", over_recording, 2.0);
+    verdict("CPU time, for ten times the input", large.cpu_seconds() / small.cpu_seconds(), 12.0);
+    verdict("peak bytes a device operation", large.peak_bytes() / large.kernels as f64, 64.0);
+    let growth = more_ranges.peak_bytes() / small.peak_bytes();
+    verdict("peak memory, for ten times the ranges", growth, 1.05);
     Ok(())
 }
