@@ -1,5 +1,7 @@
 //! A report's tables as CSV.
 
+use kernscope_trace::path_part;
+
 use crate::{DeviceRow, Finding, KernelRow, Report, ScopeRow, StepRow, printable};
 
 /// The tables that have a CSV form.
@@ -22,10 +24,9 @@ fn text(text: &str) -> String {
     if is_formula { format!("'{text}") } else { text.into_owned() }
 }
 
-/// A whole path in one cell, written as the exports write it, so that different paths differ.
+/// A whole path in one cell, written as the exports write it.
 fn path(names: &[String]) -> String {
-    let escape = |name: &String| name.replace('%', "%25").replace('/', "%2F");
-    text(&names.iter().map(escape).collect::<Vec<_>>().join("/"))
+    text(&names.iter().map(|name| path_part(name)).collect::<Vec<_>>().join("/"))
 }
 
 type Column<T> = (&'static str, fn(&T) -> String);

@@ -12,9 +12,11 @@
 pub mod file;
 mod id_set;
 pub mod join;
+mod path;
 mod record;
 mod sink;
 
 pub use id_set::IdSet;
+pub use path::path_part;
 pub use record::*;
 pub use sink::{Discard, Sink, Source, SourceError};

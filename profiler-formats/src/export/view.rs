@@ -5,7 +5,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use kernscope_trace::join::{Job, Joined, JoinedOp, Launch, Node};
-use kernscope_trace::{DeviceId, Direction, HostMemory, Memory, MemoryAction, OpKind, ThreadId};
+use kernscope_trace::{
+    DeviceId, Direction, HostMemory, Memory, MemoryAction, OpKind, ThreadId, path_part,
+};
 use rustc_hash::FxHashMap;
 
 pub(super) struct View<'a> {
@@ -152,11 +154,6 @@ pub fn gaps(joined: &Joined) -> Vec<String> {
     let losses = joined.losses.iter().filter(|(_, count)| **count > 0);
     let losses = losses.map(|(cause, count)| format!("Rank {rank} lost records: {count} {cause}."));
     cut.into_iter().chain(losses).collect()
-}
-
-/// A name with nothing in it that reads as a path's separator.
-pub(super) fn path_part(name: &str) -> String {
-    name.replace('%', "%25").replace('/', "%2F")
 }
 
 /// `value`, or the most that fits.

@@ -1,10 +1,10 @@
 //! How XProf wants a device operation described.
 
 use kernscope_trace::join::JoinedOp;
-use kernscope_trace::{Direction, OpKind, Shape};
+use kernscope_trace::{Direction, OpKind, Shape, path_part};
 
 use super::plane::Plane;
-use crate::export::view::{View, host_memory_name, path_part};
+use crate::export::view::{View, host_memory_name};
 use crate::xplane::{StatValue, XStat};
 
 /// An operation's event ID in `plane`, and all its stats but the correlation ID.
