@@ -31,12 +31,19 @@ enum Source {
     Site(SiteId),
 }
 
+impl Source {
+    #[inline(always)]
+    fn id_so_far(self) -> SiteId {
+        match self {
+            Self::CallSite(site) => site.id_so_far(),
+            Self::Site(site) => site,
+        }
+    }
+}
+
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CallSite(site) => site.id_so_far().fmt(f),
-            Self::Site(site) => site.fmt(f),
-        }
+        self.id_so_far().fmt(f)
     }
 }
 
@@ -90,11 +97,7 @@ impl Annotation {
         Range::new(if self.payload.is_some() && stack::observed() {
             Guarded::new(stack::open(stack::current(), self.site(), None, self.payload))
         } else {
-            let known = match self.source {
-                Source::CallSite(site) => site.id_so_far(),
-                Source::Site(site) => site,
-            };
-            Guarded::open(known, || self.site())
+            Guarded::open(self.source.id_so_far(), || self.site())
         })
     }
 
