@@ -5,10 +5,8 @@ use std::io::Read;
 use std::process::{Command, Stdio};
 
 use kernscope_test_support::run;
-use kernscope_trace::Record;
 
-use crate::script::{self, Script};
-use crate::{Scratch, export, read, timelines};
+use crate::{Scratch, export, read, script, timelines};
 
 fn refusal(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -86,9 +84,7 @@ fn an_xspace_says_that_it_leaves_memory_out() {
 
 #[test]
 fn what_a_trace_lacks_is_said_and_kept_in_the_export() {
-    let (scratch, mut script) = (Scratch::new(), Script::new(Some(3)));
-    script.run("gemm", 1, 10, 10);
-    script.record(Record::Loss { cause: "device_queue_full".into(), count: 12 });
+    let (scratch, script) = (Scratch::new(), script::lossy());
     let input = scratch.save("in.kscope", &script);
     let lost = "Rank 3 lost records: 12 device_queue_full.";
     for format in ["perfetto", "chrome", "xspace", "pprof", "parquet"] {

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use kernscope_test_support::{cli, run, shared_traces};
-use kernscope_trace::{Record, ScopeId};
+use kernscope_trace::ScopeId;
 
-use crate::script::{GPU, Script};
+use crate::script::{self, GPU, Script};
 use crate::{FILTERS, Scratch, export, figures, report, scope_figures};
 
 /// The totals, and each device's source, busy time and span.
@@ -68,9 +68,7 @@ fn text(input: &Path) -> String {
 
 #[test]
 fn what_a_trace_lost_is_said_again_when_its_export_is_read() {
-    let (scratch, mut script) = (Scratch::new(), Script::new(Some(3)));
-    script.run("gemm", 1, 10, 10);
-    script.record(Record::Loss { cause: "device_queue_full".into(), count: 12 });
+    let (scratch, script) = (Scratch::new(), script::lossy());
     let input = scratch.save("in.kscope", &script);
     for format in ["chrome", "xspace"] {
         let said = text(&scratch.export(&input, format, &[]));

@@ -229,3 +229,11 @@ pub fn awkward(rank: u32) -> Script {
     s.begin(2100, tail);
     s.finish(2200)
 }
+
+/// Rank 3, which ran one kernel, lost 12 records and has no clean end.
+pub fn lossy() -> Script {
+    let mut script = Script::new(Some(3));
+    script.run("gemm", 1, 10, 10);
+    script.record(Record::Loss { cause: "device_queue_full".into(), count: 12 });
+    script
+}
