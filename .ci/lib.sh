@@ -71,6 +71,26 @@ need_xprof() {
   export KERNSCOPE_TEST_XPROF_PYTHON=$TOOLS/xprof/bin/python
 }
 
+# PyPI's PyTorch needs gigabytes of CUDA libraries, and conda-forge's CPU build doesn't. The first
+# argument is the folder, `--` separates conda-forge's packages from PyPI's.
+make_mixed_env() {
+  local dir=$1 conda=()
+  shift
+  while [[ $1 != -- ]]; do
+    conda+=("$1")
+    shift
+  done
+  micromamba create -q -y --no-pyc -p "$dir" -c conda-forge "${conda[@]}"
+  "$dir/bin/python" -m pip install -q --no-compile --root-user-action=ignore "${@:2}"
+}
+
+# Sets KERNSCOPE_TEST_FRAMEWORKS_PYTHON to a Python that has the CPU builds of PyTorch and JAX.
+need_frameworks() {
+  local packages=(python=3.12 'pytorch=2.13.0=cpu_generic*' -- jax==0.10.2 jaxlib==0.10.2)
+  once frameworks "${packages[*]}" make_mixed_env "$TOOLS/frameworks" "${packages[@]}"
+  export KERNSCOPE_TEST_FRAMEWORKS_PYTHON=$TOOLS/frameworks/bin/python
+}
+
 # Sets KERNSCOPE_TEST_XLA_PLUGIN to XLA's CPU plugin.
 need_xla() {
   wheel_install xla-cpu xla-cpu-pjrt==0.0.1
