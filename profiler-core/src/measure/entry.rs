@@ -20,14 +20,35 @@ pub fn collect<T>(
     timeout: Duration,
     work: impl FnOnce() -> T,
 ) -> Result<(T, Collected), MeasureError> {
-    if let Some(runtime) = runtime::foreign::<MeasureCalls>() {
-        let call = (runtime.begin)(all_threads);
-        let value = work();
-        return Ok((value, finish_foreign(runtime, &call, timeout)?));
-    }
-    let call = MeasureCall::begin(all_threads);
+    let call = OpenCall::begin(all_threads);
     let value = work();
     Ok((value, call.finish(timeout)?))
+}
+
+/// The two halves of [`collect`], for a caller that has no closure. Both must run on one thread.
+pub struct OpenCall(Owner);
+
+enum Owner {
+    ThisCopy(MeasureCall),
+    OtherCopy(&'static MeasureCalls, Opaque<MeasureCall>),
+}
+
+impl OpenCall {
+    /// Starts to collect launches.
+    pub fn begin(all_threads: bool) -> Self {
+        Self(match runtime::foreign::<MeasureCalls>() {
+            Some(runtime) => Owner::OtherCopy(runtime, (runtime.begin)(all_threads)),
+            None => Owner::ThisCopy(MeasureCall::begin(all_threads)),
+        })
+    }
+
+    /// Takes no more launches, and waits up to `timeout` for their operations.
+    pub fn finish(self, timeout: Duration) -> Result<Collected, MeasureError> {
+        match &self.0 {
+            Owner::ThisCopy(call) => call.finish(timeout),
+            Owner::OtherCopy(runtime, call) => finish_foreign(runtime, call, timeout),
+        }
+    }
 }
 
 /// Keeps the back ends running until it is dropped, so that a series of calls starts them once.

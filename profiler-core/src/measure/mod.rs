@@ -12,5 +12,5 @@ mod error;
 
 pub use self::collected::Collected;
 pub(crate) use self::entry::MeasureCalls;
-pub use self::entry::{collect, keep_running};
+pub use self::entry::{OpenCall, collect, keep_running};
 pub use self::error::{MeasureError, iterations_differ};
