@@ -32,7 +32,7 @@ struct Destination {
 }
 
 static DESTINATION: Mutex<Option<Destination>> = Mutex::new(None);
-/// The correlation IDs of kernscope's own event records and queries, in ascending order.
+/// The correlation IDs of kernscope's own event records, queries and memsets, in ascending order.
 static OWN_CALLS: Mutex<VecDeque<u64>> = Mutex::new(VecDeque::new());
 
 /// Starts to pass records on to `port`.
@@ -91,6 +91,9 @@ impl Destination {
 
     /// Reports an operation that is not part of a graph.
     fn report_work(&self, work: &DeviceWork<'_>, correlation: u64) {
+        if matches!(work.kind, WorkKind::Memset { .. }) && set_own_call(correlation, false) {
+            return;
+        }
         if self.wants(correlation, work.time) {
             self.port.report(work.operation(correlation));
         }

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, Once};
 
 use kernscope_core::backend::{Device, Port};
+use kernscope_core::trace::gpu_metrics;
 
 use crate::map::{self, Map};
 use crate::{Libraries, lock};
@@ -24,10 +25,15 @@ pub fn declare(libraries: &Libraries, port: Port) {
 fn declare_one(libraries: &Libraries, port: Port, ordinal: u32) -> Device {
     let info = libraries.driver.device(ordinal);
     let dotted = |(major, minor)| format!("{major}.{minor}");
+    let number = |value: Option<i32>| value.map(|value| value.to_string());
     let driver = libraries.driver.version().map(|v| (v as i32 / 1000, v as i32 % 1000 / 10));
     let properties = [
         ("compute_capability", info.compute_capability.map(dotted)),
-        ("multiprocessors", info.multiprocessors.map(|count| count.to_string())),
+        ("multiprocessors", number(info.multiprocessors)),
+        (gpu_metrics::RATED_CLOCK, number(info.clock_khz)),
+        ("memory_clock_khz", number(info.memory_clock_khz)),
+        ("memory_bus_bits", number(info.memory_bus_bits)),
+        ("l2_bytes", number(info.l2_bytes)),
         ("cuda_driver", driver.map(dotted)),
     ];
     let known: Vec<_> =

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::sys::constants::*;
+use crate::sys::nvml::constants::*;
 
 /// Why CUDA work can't be timed. The message names the remedy.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -92,10 +93,27 @@ pub enum Error {
         /// How long it was waited for.
         waited: Duration,
     },
+    /// NVML's library did not load.
+    #[non_exhaustive]
+    NoNvml {
+        /// What the loader said.
+        reason: String,
+    },
+    /// A call to NVML failed.
+    #[non_exhaustive]
+    Nvml {
+        /// The function.
+        call: &'static str,
+        /// Its `nvmlReturn_t`.
+        code: u32,
+    },
+    /// The driver doesn't give the size of the GPU's cache, so a benchmark can't empty it.
+    UnknownCacheSize,
 }
 
 fn driver_remedy(code: u32) -> &'static str {
     match code {
+        CUDA_ERROR_OUT_OF_MEMORY => "The GPU has too little free memory.",
         CUDA_ERROR_INVALID_CONTEXT => "The thread has no CUDA context. Create or bind one first.",
         CUDA_ERROR_NOT_FOUND => "The driver lacks this function. Update it to CUDA 11.8 or later.",
         CUDA_ERROR_SYSTEM_DRIVER_MISMATCH | CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => {
@@ -103,6 +121,17 @@ fn driver_remedy(code: u32) -> &'static str {
              compatibility package off LD_LIBRARY_PATH."
         }
         _ => "Check that nvidia-smi works, and run `kernscope doctor`.",
+    }
+}
+
+fn nvml_remedy(code: u32) -> &'static str {
+    match code {
+        NVML_ERROR_DRIVER_NOT_LOADED => "NVIDIA's kernel module is not loaded.",
+        NVML_ERROR_FUNCTION_NOT_FOUND => "The driver lacks this function. Update it.",
+        NVML_ERROR_LIB_RM_VERSION_MISMATCH => {
+            "NVML and the kernel module don't match. Reboot after a driver update."
+        }
+        _ => "Check that `nvidia-smi -q` shows this GPU's clocks.",
     }
 }
 
@@ -222,6 +251,17 @@ impl fmt::Display for Error {
                 f,
                 "The stream had not finished after {waited:?}. Look for a kernel that hangs, or \
                  raise Events::timeout."
+            ),
+            Self::NoNvml { reason } => write!(
+                f,
+                "NVML did not load ({reason}). It comes with NVIDIA's driver, and a container \
+                 needs `utility` in NVIDIA_DRIVER_CAPABILITIES."
+            ),
+            Self::Nvml { call, code } => {
+                write!(f, "{call} failed with NVML error {code}. {}", nvml_remedy(*code))
+            }
+            Self::UnknownCacheSize => f.write_str(
+                "The driver doesn't give the size of this GPU's L2 cache. Benchmark with a warm cache.",
             ),
         }
     }

@@ -17,11 +17,14 @@
 //! | `graph` | Remembers where each graph node was built, and which launch ran it |
 //! | `failure` | Reports CUPTI's own errors |
 //! | `events`, `capture_range` | Events mode and capture ranges, which need no CUPTI |
+//! | `monitor` | Reads a GPU's clock and throttling through NVML |
+//! | `cache` | Empties a GPU's cache for a benchmark |
 
 mod activity;
 pub mod api;
 mod backend;
 mod buffers;
+mod cache;
 mod callback;
 mod capture_range;
 mod clock;
@@ -37,6 +40,7 @@ mod flush;
 mod graph;
 mod load;
 mod map;
+mod monitor;
 mod operation;
 mod options;
 mod poll;
@@ -49,10 +53,12 @@ mod version;
 use kernscope_core::lock;
 
 pub use backend::{init, register, try_tracing};
+pub use cache::CacheFlusher;
 pub use capture_range::{CaptureRange, capture_range};
 pub use error::Error;
 #[cfg(feature = "cudarc")]
 pub use events::measure_events;
 pub use events::{Events, Timed};
 pub use load::Libraries;
+pub use monitor::Monitor;
 pub use options::{Detach, Options, invalid_settings};

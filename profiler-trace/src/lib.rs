@@ -9,6 +9,7 @@
 #![cfg_attr(not(feature = "read"), allow(dead_code, reason = "only readers use much of this"))]
 
 pub mod file;
+pub mod gpu_metrics;
 mod id_set;
 mod path;
 mod record;

@@ -27,8 +27,8 @@ fn main() -> io::Result<()> {
     let out = Path::new(&out);
     compile("fake-cuda", &out.join("driver/libcuda.so.1"))?;
     compile("fake-cupti", &out.join("cupti/libcupti.so.12"))?;
-    // cudarc looks for the first name, and the self-test and the hardware suite for the others.
-    for name in ["libcuda.so", "libcudart.so.12", "libcublas.so.12"] {
+    // cudarc looks for the first name, and kernscope and the hardware suite for the others.
+    for name in ["libcuda.so", "libcudart.so.12", "libcublas.so.12", "libnvidia-ml.so.1"] {
         let link = out.join("driver").join(name);
         if !link.is_symlink() {
             std::os::unix::fs::symlink("libcuda.so.1", link)?;

@@ -21,6 +21,7 @@ functions! {
     cuDeviceGetCount(count: *mut u32);
     cuDeviceGet(device: *mut i32, ordinal: u32);
     cuDeviceGetName(name: *mut u8, capacity: u32, device: i32);
+    cuDeviceGetUuid(uuid: *mut [u8; 16], device: i32);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: i32);
     cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
     cuDevicePrimaryCtxGetState(device: i32, flags: *mut u32, active: *mut i32);
@@ -37,9 +38,14 @@ functions! {
     cuEventDestroy_v2(event: Handle);
     cuProfilerStart();
     cuProfilerStop();
-    // The rest serve the self-test alone.
     cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
+    cuDevicePrimaryCtxRelease_v2(device: i32);
     cuStreamCreate(stream: *mut Handle, flags: u32);
+    cuStreamDestroy_v2(stream: Handle);
+    cuMemAlloc_v2(address: *mut u64, bytes: usize);
+    cuMemFree_v2(address: u64);
+    cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle);
+    // The rest serve the self-test alone.
     cuModuleLoadData(module: *mut Handle, image: *const c_char);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
     cuLaunchKernel(
@@ -70,6 +76,10 @@ pub struct DeviceInfo {
     pub memory_bytes: Option<u64>,
     pub compute_capability: Option<(i32, i32)>,
     pub multiprocessors: Option<i32>,
+    pub clock_khz: Option<i32>,
+    pub memory_clock_khz: Option<i32>,
+    pub memory_bus_bits: Option<i32>,
+    pub l2_bytes: Option<i32>,
 }
 
 static DRIVER: OnceCell<Result<Driver, Error>> = OnceCell::new();
@@ -137,6 +147,8 @@ impl Driver {
             };
             let _ = self.api.cuDeviceGetName(name.as_mut_ptr(), name.len() as u32, device);
             let get = |which| out(|value| self.api.cuDeviceGetAttribute(value, which, device)).ok();
+            // The driver gives 0 for some attributes that it doesn't know.
+            let positive = |which| get(which).filter(|&value: &i32| value > 0);
             let memory_bytes = out(|bytes| self.api.cuDeviceTotalMem_v2(bytes, device));
             DeviceInfo {
                 name: CStr::from_bytes_until_nul(&name)
@@ -147,8 +159,32 @@ impl Driver {
                 compute_capability: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
                     .zip(get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
                 multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                clock_khz: positive(CU_DEVICE_ATTRIBUTE_CLOCK_RATE),
+                memory_clock_khz: positive(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE),
+                memory_bus_bits: positive(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH),
+                l2_bytes: positive(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
             }
         }
+    }
+
+    /// The UUID of the GPU that the device `ordinal` is, or is a MIG instance of.
+    pub fn device_uuid(&self, ordinal: u32) -> Result<[u8; 16], Error> {
+        // SAFETY: each call only writes its answer.
+        unsafe {
+            let device = out(|device| self.api.cuDeviceGet(device, ordinal))?;
+            out(|uuid| self.api.cuDeviceGetUuid(uuid, device))
+        }
+    }
+
+    /// Whether the primary context of the device `ordinal` exists.
+    pub fn has_primary_context(&self, ordinal: u32) -> bool {
+        // SAFETY: each call only writes its answers.
+        let active = unsafe {
+            out(|device| self.api.cuDeviceGet(device, ordinal)).and_then(|device| {
+                out(|active| self.api.cuDevicePrimaryCtxGetState(device, &mut 0, active))
+            })
+        };
+        active.is_ok_and(|active| active != 0)
     }
 
     /// Whether the program initialised the driver, or has a primary context or one on this thread.
@@ -157,15 +193,10 @@ impl Driver {
         if !self.initialized_by_us.load(Ordering::Relaxed) {
             return true;
         }
-        // SAFETY: each call only writes its answers.
-        unsafe {
-            let active = |ordinal| {
-                let device = out(|device| self.api.cuDeviceGet(device, ordinal))?;
-                out(|active| self.api.cuDevicePrimaryCtxGetState(device, &mut 0, active))
-            };
-            out(|context| self.api.cuCtxGetCurrent(context)).is_ok_and(|context| context != 0)
-                || (0..devices).any(|ordinal| active(ordinal).is_ok_and(|active| active != 0))
-        }
+        // SAFETY: it only writes the context.
+        let current = unsafe { out(|context| self.api.cuCtxGetCurrent(context)) };
+        current.is_ok_and(|context| context != 0)
+            || (0..devices).any(|ordinal| self.has_primary_context(ordinal))
     }
 
     /// Tells a profiler that was started with a capture range to begin or to end.

@@ -1,4 +1,4 @@
-//! The C interfaces of the driver and of CUPTI, loaded at run time.
+//! The C interfaces of the driver, CUPTI and NVML, loaded at run time.
 //!
 //! Codes are integers rather than enums, because newer libraries send values that we don't know.
 //! Every constant, field and function is declared through a macro that also lists it, and the tests
@@ -11,6 +11,7 @@ mod cupti;
 mod driver;
 pub mod layout;
 mod library;
+pub mod nvml;
 pub mod record;
 
 pub use cupti::{Cupti, CuptiFunctions, Subscription};

@@ -24,5 +24,5 @@ pub use process::{Fakes, fake_cupti, fake_driver_folder};
 pub use script::{Dictated, Fate};
 pub use sys::{
     another_tool, bare_launches, call, calls, cupti_error, dictate, enabled_kinds, fire_callback,
-    now_ns, release_held, through_runtime,
+    now_ns, release_held, set_clock, through_runtime,
 };

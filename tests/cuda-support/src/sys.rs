@@ -59,6 +59,11 @@ pub fn release_held() {
     raw("fake_release_held", &[]);
 }
 
+/// Sets a GPU's clock, and its mask of reasons for that clock, as the fake NVML gives them.
+pub fn set_clock(ordinal: usize, megahertz: usize, reasons: usize) {
+    raw("fake_set_clock", &[ordinal, megahertz, reasons]);
+}
+
 /// The time on the fake CUPTI's clock.
 pub fn now_ns() -> u64 {
     raw("fake_now_ns", &[]) as u64

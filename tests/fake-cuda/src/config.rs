@@ -13,6 +13,8 @@ pub struct Config {
     pub old_devices: u32,
     /// What `cuptiSubscribe` answers.
     pub subscribe_error: u32,
+    /// What `nvmlInit_v2` answers.
+    pub nvml_error: u32,
     pub first_correlation: u32,
     /// 0: a driver call shares the ID of the runtime call around it. 1: it has its own, which its
     /// records carry. 2: it has its own, and its records carry the runtime call's.
@@ -54,6 +56,7 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
         incomplete_record: take("incomplete_record", 0) != 0,
         devices: take("devices", 1),
         subscribe_error: take("subscribe_error", 0),
+        nvml_error: take("nvml_error", 0),
         first_correlation: take("first_correlation", 1),
         nested_ids: take("nested_ids", 0),
         lazy_records: take("lazy_records", 0) != 0,

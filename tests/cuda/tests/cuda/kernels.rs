@@ -57,7 +57,15 @@ fn a_kernel_keeps_its_device_stream_and_shape() {
             devices[1].properties.iter().map(|(k, v)| format!("{k}={v}")).collect();
         assert_eq!(
             properties,
-            ["compute_capability=8.6", "multiprocessors=108", "cuda_driver=12.9"]
+            [
+                "compute_capability=8.6",
+                "multiprocessors=108",
+                "clock_khz=1410000",
+                "memory_clock_khz=1215000",
+                "memory_bus_bits=5120",
+                "l2_bytes=1048576",
+                "cuda_driver=12.9"
+            ]
         );
         let shape =
             Shape { grid: [4, 2, 1], block: [128, 1, 1], registers: 32, shared_bytes: 1536 };

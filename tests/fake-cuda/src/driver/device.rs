@@ -68,8 +68,12 @@ extern "C" fn cuDeviceTotalMem_v2(bytes: &mut usize, _device: u32) -> u32 {
 extern "C" fn cuDeviceGetAttribute(value: &mut u32, attribute: u32, device: u32) -> u32 {
     let (major, minor) = if device < CONFIG.old_devices { (7, 0) } else { (8, 6) };
     query(c"cuDeviceGetAttribute", value, || match attribute {
-        16 => 108,   // multiprocessors
-        75 => major, // compute capability
+        13 => 1_410_000, // the multiprocessors' clock, in kHz
+        16 => 108,       // multiprocessors
+        36 => 1_215_000, // the memory's clock, in kHz
+        37 => 5120,      // the memory's bus, in bits
+        38 => 1 << 20,   // the L2 cache, in bytes
+        75 => major,     // compute capability
         76 => minor,
         115 => 1, // memory pools
         _ => 0,
