@@ -37,7 +37,7 @@ pub use report::Report;
 pub use spreadsheet::CsvTable;
 pub use stats::{Spread, Tally};
 pub use summary::*;
-pub use text::TextOptions;
+pub use text::{Sentences, TextOptions};
 pub use traceback::{TraceBack, TracedCall, TracedOp, Wait, WaitReason};
 pub use verdict::Verdict;
 pub use what_if::{PredictedRank, PredictedSteps, Speedup, Target, WhatIf};

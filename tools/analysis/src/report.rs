@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernscope_model::dependencies::Graph;
+use kernscope_model::dependencies::{Graph, Segment};
 use kernscope_model::join::{Job, Options};
 use kernscope_model::timeline::{WallTime, WallTimer};
 use kernscope_trace::{Source, SourceError};
@@ -86,11 +86,21 @@ impl Report {
     /// The report of a job. Its `sources` are read again to find what the host was doing
     /// on the critical path and in gaps.
     pub fn new(job: &Job, sources: &[&dyn Source]) -> Result<Self, SourceError> {
+        Self::with_segments(job, sources, &mut |_, _| {})
+    }
+
+    /// Like [`new`](Self::new), and passes `visit` the segments of each critical path, the latest
+    /// first, with the index of the process whose path it is.
+    pub fn with_segments(
+        job: &Job,
+        sources: &[&dyn Source],
+        visit: &mut dyn FnMut(usize, &Segment<'_>),
+    ) -> Result<Self, SourceError> {
         let summary = JobSummary::new(job);
         let mut report = Self::of(&summary, &wall_times(job, sources)?);
         report.counters = counters::rows(job, sources)?;
         let graph = Graph::new(job, sources, is_communication)?;
-        let host_findings = wall_time::explain(&summary, &graph, &mut report, sources)?;
+        let host_findings = wall_time::explain(&summary, &graph, &mut report, sources, visit)?;
         report.findings = findings::find(&summary, &graph, &report, host_findings);
         (report.verdict, report.inconclusive) = verdict::judge(&summary, &report);
         Ok(report)

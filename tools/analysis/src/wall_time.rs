@@ -1,6 +1,6 @@
 //! The parts of a report that need the dependencies and the host's timeline. They share one pass.
 
-use kernscope_model::dependencies::Graph;
+use kernscope_model::dependencies::{Graph, Segment};
 use kernscope_model::join::ScopeNode;
 use kernscope_model::timeline::{OperatorRun, Visitor};
 use kernscope_trace::{Source, SourceError, ThreadId};
@@ -23,8 +23,9 @@ pub(crate) fn explain<'a>(
     graph: &Graph<'a>,
     report: &mut Report,
     sources: &[&dyn Source],
+    visit: &mut dyn FnMut(usize, &Segment<'_>),
 ) -> Result<Vec<Finding>, SourceError> {
-    let tracer = PathTracer::new(summary, graph, &report.steps);
+    let tracer = PathTracer::new(summary, graph, &report.steps, visit);
     let mut rules = HostRules::new(summary, graph, report);
     let visitors = summary.job.timelines(sources, |process| {
         let (scopes, queries) = (tracer.visitor(process), rules.visitor(process));

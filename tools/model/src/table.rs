@@ -20,7 +20,7 @@ fn grow<T: Default>(table: &mut Vec<T>, index: usize) {
 ///
 /// Producers number definitions from 0, so a vector is the fast path. A file may use any ID below
 /// 2²², though, and an ID far above the number of entries goes to a hash map instead.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct IdMap<T> {
     dense: Vec<Option<T>>,
     sparse: FxHashMap<u32, T>,

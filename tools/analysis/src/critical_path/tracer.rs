@@ -35,10 +35,16 @@ pub(crate) struct PathTracer<'s, 'a> {
 }
 
 impl<'s, 'a> PathTracer<'s, 'a> {
-    pub fn new(summary: &'s JobSummary<'a>, graph: &Graph<'a>, series: &[StepSeries]) -> Self {
+    /// Walks each process's path, and passes its segments to `visit` too.
+    pub fn new(
+        summary: &'s JobSummary<'a>,
+        graph: &Graph<'a>,
+        series: &[StepSeries],
+        visit: &mut dyn FnMut(usize, &Segment<'_>),
+    ) -> Self {
         let mut hosts: Vec<_> =
             summary.processes.iter().map(|_| HostStretches::default()).collect();
-        let trace = |process| TracedPath::new(summary, graph, process, series, &mut hosts);
+        let trace = |process| TracedPath::new(summary, graph, process, series, &mut hosts, visit);
         let paths = (0..summary.processes.len()).map(trace).collect();
         hosts.iter_mut().for_each(HostStretches::sort);
         Self { summary, paths, hosts }
@@ -81,6 +87,7 @@ impl<'a> TracedPath<'a> {
         process: usize,
         series: &[StepSeries],
         hosts: &mut [HostStretches],
+        visit: &mut dyn FnMut(usize, &Segment<'_>),
     ) -> Self {
         let mut rows = series.first().map_or(&[][..], |main| main.of_process(process));
         if rows.windows(2).any(|pair| pair[1].step.start_ns < pair[0].step.end_ns) {
@@ -101,7 +108,10 @@ impl<'a> TracedPath<'a> {
             step_windows: step_windows(rows.iter().map(|row| (row.step.start_ns, row.finish_ns))),
         };
         for (end, window) in chosen_windows(summary.job, process).into_iter().rev() {
-            graph.walk(process, end, window, |segment| path.add(&segment, hosts));
+            graph.walk(process, end, window, |segment| {
+                path.add(&segment, hosts);
+                visit(process, &segment);
+            });
         }
         path
     }

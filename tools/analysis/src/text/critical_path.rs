@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::format::{percent, time};
 use super::page::{BOLD, Page};
 use crate::stats::ratio;
-use crate::{Bound, Causes, Report};
+use crate::{Bound, Causes, CriticalPath, Report};
 
 /// A smaller part of the path is named only if it is unknown time.
 const NAMED_SHARE: f64 = 0.005;
@@ -14,6 +14,10 @@ const RANK_SHARE: f64 = 0.1;
 
 pub(super) fn write(page: &mut Page, report: &Report) {
     let Some(path) = report.longest_path().filter(|path| path.total_ns > 0) else { return };
+    page.paragraph(BOLD, &sentence(report, path));
+}
+
+pub(super) fn sentence(report: &Report, path: &CriticalPath) -> String {
     let bound = match path.bound_by {
         Bound::Device => "Bound by the device",
         Bound::Host => "Bound by the host",
@@ -57,5 +61,5 @@ pub(super) fn write(page: &mut Page, report: &Report) {
         }
         line.push('.');
     }
-    page.paragraph(BOLD, &line);
+    line
 }

@@ -6,6 +6,7 @@ pub(crate) mod format;
 mod overview;
 mod page;
 mod sections;
+mod sentences;
 mod table;
 mod traceback;
 mod tree;
@@ -15,6 +16,7 @@ mod what_if;
 use std::fmt;
 
 use self::page::Page;
+pub use self::sentences::Sentences;
 use crate::{Report, Tally};
 
 /// How to lay text out.

@@ -48,13 +48,9 @@ impl Report {
 
 /// What is missing, and then how the rest was attributed.
 pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis) {
-    let totals = &report.totals;
     report.losses().iter().for_each(|sentence| page.paragraph(ALERT, sentence));
-    let unsummed =
-        [(totals.untimed_ops, "untimed operation"), (totals.pending_launches, "pending launch")];
-    let unsummed: Vec<_> = unsummed.iter().filter(|u| u.0 > 0).map(|u| plural(u.0, u.1)).collect();
-    if !unsummed.is_empty() {
-        page.paragraph(PLAIN, &format!("In no sum: {}.", unsummed.join(", ")));
+    if let Some(sentence) = unsummed(report) {
+        page.paragraph(PLAIN, &sentence);
     }
     page.paragraph(PLAIN, &attribution(report, basis));
 
@@ -71,7 +67,15 @@ pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis) {
     }
 }
 
-fn attribution(report: &Report, basis: TimeBasis) -> String {
+pub(super) fn unsummed(report: &Report) -> Option<String> {
+    let totals = &report.totals;
+    let counts =
+        [(totals.untimed_ops, "untimed operation"), (totals.pending_launches, "pending launch")];
+    let counts: Vec<_> = counts.iter().filter(|u| u.0 > 0).map(|u| plural(u.0, u.1)).collect();
+    (!counts.is_empty()).then(|| format!("In no sum: {}.", counts.join(", ")))
+}
+
+pub(super) fn attribution(report: &Report, basis: TimeBasis) -> String {
     let (all, classes) = (report.totals.all, &report.attribution);
     if all.ops == 0 {
         return format!("No device operations in {} of trace.", time(report.duration_ns));

@@ -31,7 +31,7 @@ impl Definitions {
 
 /// Maps scope IDs to the nodes of one tree. A scope is added to the tree when it is first used, so
 /// that the tree has no path that was only defined, such as a build scope.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(super) struct NodeMap<N> {
     nodes: IdMap<N>,
     with_operators: bool,

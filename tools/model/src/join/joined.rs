@@ -125,6 +125,26 @@ impl Joined {
         self.origins.get(id.0).map(|origin| &**origin)
     }
 
+    /// A copy that has only what names things: the threads, devices, trees, strings and origins. With
+    /// it, a consumer that has copied the events can drop the process and still describe them.
+    #[inline]
+    pub fn names_only(&self) -> Self {
+        Self {
+            process: self.process.clone(),
+            rank: self.rank,
+            threads: self.threads.clone(),
+            backends: self.backends.clone(),
+            devices: self.devices.clone(),
+            scopes: self.scopes.clone(),
+            operators: self.operators.clone(),
+            build_scopes: self.build_scopes.clone(),
+            strings: self.strings.clone(),
+            origins: self.origins.clone(),
+            build_nodes: self.build_nodes.clone(),
+            ..Self::default()
+        }
+    }
+
     /// Whether a device is an accelerator or the host's own CPU.
     pub fn device_kind(&self, device: DeviceId) -> DeviceKind {
         DeviceKind::of_source(self.source_of(device))
