@@ -26,9 +26,12 @@ pub struct FilterArgs {
     /// Keep these ranks (such as 0 or 0-3,7)
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = numbers)]
     rank: Vec<RangeInclusive<u64>>,
-    /// Fold scopes that are deeper than this into their ancestors
+    /// Fold scopes and functions that are deeper than this into their ancestors
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     depth: Option<u32>,
+    /// Keep the frames of the standard library and of dependencies among the functions
+    #[arg(long)]
+    all_frames: bool,
 }
 
 impl FilterArgs {
@@ -41,6 +44,7 @@ impl FilterArgs {
             steps: self.step.clone(),
             ranks: self.rank.clone(),
             depth: self.depth,
+            all_frames: self.all_frames,
         }
     }
 }

@@ -9,8 +9,8 @@ use crate::{HostEvent, Record, ThreadId};
 /// - The stream begins with [`Record::Process`]. Another one begins another process, whose IDs
 ///   start afresh.
 /// - An ID is below [`MAX_ID`](crate::MAX_ID) and is defined before its first use, so tables may
-///   be vectors. A scope's parent is defined before the scope. Only threads, back ends, devices
-///   and streams may be defined again, and the later definition wins.
+///   be vectors. A scope's parent is defined before the scope. Only threads, back ends, devices,
+///   streams and addresses may be defined again, and the later definition wins.
 /// - The events of one thread come in time order. [`HostEvent::End`] closes that thread's
 ///   innermost open [`HostEvent::Begin`], and there is one. Ranges and calls may stay open.
 ///

@@ -15,6 +15,7 @@ Examples:
   kernscope report run.kscope
   kernscope report logs/ --rank 3 --step 10-20      One rank's steps, from a folder of traces
   kernscope report trace.json.gz --scope attention --operators
+  kernscope report run.kscope --functions           By source function, with no annotations
   kernscope report run.kscope --correlation 1041    Trace one kernel back to its code
   kernscope report run.kscope --format csv --table kernels > kernels.csv")]
 pub struct Args {
@@ -27,6 +28,9 @@ pub struct Args {
     /// Show the framework's operators among the scopes
     #[arg(long)]
     operators: bool,
+    /// Show the tree of source functions in place of the scopes
+    #[arg(long)]
+    functions: bool,
     /// Trace this correlation ID back: its scope, launch, operations and what it waited for
     #[arg(long, value_name = "ID")]
     correlation: Option<u64>,
@@ -57,7 +61,8 @@ pub fn run(args: Args) -> Result {
     if args.table.is_some() && args.format != Format::Csv {
         return Err("--table chooses a CSV table: add --format csv".into());
     }
-    let options = TextOptions { operators: args.operators, ..args.text.options() };
+    let options =
+        TextOptions { operators: args.operators, functions: args.functions, ..args.text.options() };
     let inputs = args.inputs.open()?;
     let text = match (args.correlation, args.format) {
         (None, Format::Text) => read(inputs)?.to_text(&options),

@@ -59,6 +59,7 @@ impl Place {
             scope::child(parent, site).map_err(|_| parent)
         };
         let (Ok(scope) | Err(scope)) = self.path.iter().try_fold(ScopeId::ROOT, child);
-        OriginPart { scope, file: self.file.clone(), line: self.line, tag: self.tag.clone() }
+        let (file, tag) = (self.file.clone(), self.tag.clone());
+        OriginPart { scope, file, line: self.line, tag, ..OriginPart::default() }
     }
 }

@@ -173,7 +173,8 @@ impl Sink for Encoder {
         if let Loss { count, .. } = record {
             self.part_records = self.part_records.saturating_add(count);
         }
-        let counted = matches!(record, Op(_) | Sync(_) | Memory(_) | Operator(_));
+        let counted =
+            matches!(record, Op(_) | Sync(_) | Memory(_) | Operator(_) | Sample(_) | FrameRun(_));
         if counted || matches!(record, Loss { .. } | End { .. }) {
             self.close_run();
             self.records += u32::from(counted);

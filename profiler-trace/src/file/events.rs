@@ -9,8 +9,8 @@
 
 use super::wire::{Cursor, Put, put_framed};
 use crate::{
-    BackendId, Call, CallKind, Entry, HostEvent, OriginId, Outcome, ScopeId, SpanKind, StringId,
-    Value,
+    BackendId, Call, CallKind, Entry, HostEvent, OriginId, Outcome, ScopeId, SpanKind, StackId,
+    StringId, Value,
 };
 
 pub(super) const TAG_END: u64 = 0;
@@ -63,6 +63,7 @@ pub(super) fn put_framed_event(out: &mut Vec<u8>, event: HostEvent<'_>) {
             .optional(call.origin.map(|origin| origin.0))),
         HostEvent::CallAlias(correlation) => framed!(9, |o| o.uint(correlation)),
         HostEvent::CallEnd(outcome) => framed!(10, |o| o.uint(outcome as u8)),
+        HostEvent::CallStack(stack) => framed!(11, |o| o.uint(stack.0)),
     }
 }
 
@@ -113,6 +114,7 @@ pub(super) fn framed_event<'a>(input: &mut Cursor<'a>) -> Option<Option<HostEven
         }),
         9 => HostEvent::CallAlias(i.uint()?),
         10 => HostEvent::CallEnd(Outcome::from_code(i.uint()?)),
+        11 => HostEvent::CallStack(StackId(i.id()?)),
         _ => return Some(None),
     }))
 }

@@ -19,6 +19,7 @@ mod records;
 mod renumber;
 #[cfg(feature = "read")]
 mod repair;
+mod stack_records;
 mod wire;
 #[cfg(feature = "read")]
 mod writer;

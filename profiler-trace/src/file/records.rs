@@ -1,6 +1,7 @@
 //! The layout of each [`Record`]: its kind, its length, and its fields in the order written here.
 
 use super::part::Part;
+use super::stack_records;
 use super::wire::{Cursor, Put, put_framed};
 use crate::*;
 
@@ -89,6 +90,11 @@ pub(super) fn put_record(out: &mut Vec<u8>, record: &Record, previous: &mut Prev
             for part in &origin.parts {
                 o.uint(part.scope.0).text(&part.file).uint(part.line).text(&part.tag);
             }
+            if origin.parts.iter().any(|part| part.stack != StackId::ROOT) {
+                for part in &origin.parts {
+                    o.uint(part.stack.0);
+                }
+            }
         }),
         Record::Thread(id, t) => {
             put_framed(out, 6, |o| _ = o.uint(id.0).uint(t.os_id).text(&t.name))
@@ -129,6 +135,12 @@ pub(super) fn put_record(out: &mut Vec<u8>, record: &Record, previous: &mut Prev
         Record::Operator(op) => put_framed(out, 13, |o| {
             o.uint(op.thread.0).uint(op.scope.0).int(op.start_ns).uint(op.duration_ns);
         }),
+        Record::Frame(id, frame) => stack_records::put_frame(out, *id, frame),
+        Record::Address(id, address) => stack_records::put_address(out, *id, address),
+        Record::Binary(id, binary) => stack_records::put_binary(out, *id, binary),
+        Record::Stack { id, parent, frame } => stack_records::put_stack(out, *id, *parent, *frame),
+        Record::Sample(sample) => stack_records::put_sample(out, sample),
+        Record::FrameRun(run) => stack_records::put_frame_run(out, run),
         Record::ClockOffset { offset_ns, error_ns } => {
             put_framed(out, 14, |o| _ = o.int(*offset_ns).uint(*error_ns));
         }
@@ -192,10 +204,7 @@ pub(super) fn record(
         4 => {
             Record::Scope { id: ScopeId(i.id()?), parent: ScopeId(i.id()?), site: SiteId(i.id()?) }
         }
-        5 => Record::Origin(
-            OriginId(i.id()?),
-            Box::new(Origin { program: i.text()?, op: i.text()?, parts: i.list(origin_part)? }),
-        ),
+        5 => Record::Origin(OriginId(i.id()?), Box::new(origin(i)?)),
         6 => Record::Thread(ThreadId(i.id()?), Thread { os_id: i.uint()?, name: i.text()? }),
         7 => Record::Backend(
             BackendId(i.id()?),
@@ -251,6 +260,7 @@ pub(super) fn record(
         15 => Record::Loss { cause: i.text()?, count: i.uint()? },
         16 => Record::Note(i.text()?),
         END => Record::End { time_ns: i.int()? },
+        19..=24 => return stack_records::record(kind, i),
         _ => return Some(None),
     }))
 }
@@ -281,8 +291,19 @@ pub(super) fn continued(mut rest: Cursor<'_>) -> bool {
     rest.flag() == Some(true)
 }
 
+fn origin(i: &mut Cursor<'_>) -> Option<Origin> {
+    let mut origin = Origin { program: i.text()?, op: i.text()?, parts: i.list(origin_part)? };
+    if !i.0.is_empty() {
+        for part in &mut origin.parts {
+            part.stack = StackId(i.id()?);
+        }
+    }
+    Some(origin)
+}
+
 fn origin_part(i: &mut Cursor<'_>) -> Option<OriginPart> {
-    Some(OriginPart { scope: ScopeId(i.id()?), file: i.text()?, line: i.u32()?, tag: i.text()? })
+    let (scope, file, line, tag) = (ScopeId(i.id()?), i.text()?, i.u32()?, i.text()?);
+    Some(OriginPart { scope, file, line, tag, stack: StackId::ROOT })
 }
 
 fn op_kind(i: &mut Cursor<'_>) -> Option<OpKind> {

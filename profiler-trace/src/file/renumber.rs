@@ -77,6 +77,8 @@ impl Renumber {
                 }
             }
             Record::Operator(operator) => self.thread(&mut operator.thread),
+            Record::Sample(sample) => self.thread(&mut sample.thread),
+            Record::FrameRun(run) => self.thread(&mut run.thread),
             _ => {}
         }
     }

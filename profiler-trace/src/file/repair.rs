@@ -41,6 +41,9 @@ struct Defined {
     threads: IdSet,
     backends: IdSet,
     devices: IdSet,
+    frames: IdSet,
+    stacks: IdSet,
+    binaries: IdSet,
 }
 
 /// The site of scopes whose definitions were lost, one each, above those that a recorder uses.
@@ -88,6 +91,7 @@ impl<'a> Repair<'a> {
             self.in_process = true;
             self.defined = Defined::default();
             self.defined.scopes.insert(ScopeId::ROOT.0);
+            self.defined.stacks.insert(StackId::ROOT.0);
             self.state = ThreadState::default();
             self.parked.clear();
         }
@@ -108,7 +112,10 @@ impl<'a> Repair<'a> {
                 return self.defined.scopes.insert(id.0);
             }
             Record::Origin(id, ref origin) => {
-                origin.parts.iter().for_each(|part| self.need_scope(part.scope));
+                for part in &origin.parts {
+                    self.need_scope(part.scope);
+                    self.need_stack(part.stack);
+                }
                 return self.defined.origins.insert(id.0);
             }
             Record::Thread(id, _) => _ = self.defined.threads.insert(id.0),
@@ -137,6 +144,40 @@ impl<'a> Repair<'a> {
             Record::Operator(Operator { thread, scope, .. }) => {
                 self.need_thread(thread);
                 self.need_scope(scope);
+            }
+            _ => return self.admit_stack_record(record),
+        }
+        true
+    }
+
+    /// Like [`Self::admit`], for the records of stacks.
+    fn admit_stack_record(&mut self, record: &Record) -> bool {
+        match *record {
+            Record::Frame(id, _) => return self.defined.frames.insert(id.0),
+            Record::Binary(id, _) => return self.defined.binaries.insert(id.0),
+            Record::Address(id, ref address) => {
+                if !self.defined.binaries.contains(address.binary.0) {
+                    self.record(Record::Binary(address.binary, Box::default()));
+                }
+                address.frames.iter().for_each(|&frame| self.need_frame(frame));
+                self.defined.frames.insert(id.0);
+            }
+            Record::Stack { id, parent, frame } => {
+                self.need_stack(parent);
+                self.need_frame(frame);
+                return self.defined.stacks.insert(id.0);
+            }
+            Record::Sample(Sample { thread, scope, stack, waiter, .. }) => {
+                self.need_thread(thread);
+                for (scope, stack) in [(scope, stack)].into_iter().chain(waiter) {
+                    self.need_scope(scope);
+                    self.need_stack(stack);
+                }
+            }
+            Record::FrameRun(FrameRun { thread, scope, stack, .. }) => {
+                self.need_thread(thread);
+                self.need_scope(scope);
+                self.need_stack(stack);
             }
             _ => {}
         }
@@ -200,7 +241,12 @@ impl<'a> Repair<'a> {
                 self.need_origin(call.origin);
                 self.state.in_call = true;
             }
-            HostEvent::CallAlias(_) | HostEvent::CallEnd(_) if !self.state.in_call => return,
+            HostEvent::CallAlias(_) | HostEvent::CallStack(_) | HostEvent::CallEnd(_)
+                if !self.state.in_call =>
+            {
+                return;
+            }
+            HostEvent::CallStack(stack) => self.need_stack(stack),
             HostEvent::CallEnd(_) => self.state.in_call = false,
             HostEvent::CallAlias(_) | HostEvent::SpanEnd(_) => {}
         }
@@ -247,6 +293,19 @@ impl<'a> Repair<'a> {
         }
     }
 
+    fn need_frame(&mut self, id: FrameId) {
+        if !self.defined.frames.contains(id.0) {
+            let (function, kind) = ("<lost frame>".into(), FrameKind::Library);
+            self.record(Record::Frame(id, Box::new(Frame { function, kind, ..Frame::default() })));
+        }
+    }
+
+    fn need_stack(&mut self, id: StackId) {
+        if !self.defined.stacks.contains(id.0) {
+            self.record(Record::Stack { id, parent: StackId::ROOT, frame: LOST_FRAME });
+        }
+    }
+
     fn need_thread(&mut self, id: ThreadId) {
         if !self.defined.threads.contains(id.0) {
             self.record(Record::Thread(id, Thread::default()));
@@ -274,3 +333,5 @@ impl<'a> Repair<'a> {
 
 /// An ID that no recorder gives to a back end.
 const LOST_BACKEND: u32 = 256;
+/// An ID that no recorder gives to a frame.
+const LOST_FRAME: FrameId = FrameId(MAX_ID - 1);

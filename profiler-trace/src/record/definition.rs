@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{BackendId, ScopeId};
+use super::{BackendId, ScopeId, StackId};
 
 /// The process that a trace is of.
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -103,6 +103,8 @@ pub struct OriginPart {
     pub line: u32,
     /// The transforms unwrapped from a foreign name, such as `jvp` or `transpose(jvp)`.
     pub tag: String,
+    /// The stack that built it, or [`StackId::ROOT`] if unknown.
+    pub stack: StackId,
 }
 
 /// A host thread.

@@ -1,6 +1,6 @@
 //! What happens on host threads.
 
-use super::{BackendId, OriginId, ScopeId, StringId, ThreadId};
+use super::{BackendId, OriginId, ScopeId, StackId, StringId, ThreadId};
 
 /// One step in a thread's sequence.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -31,6 +31,8 @@ pub enum HostEvent<'a> {
     Call(Call),
     /// The open call's operations may also carry this correlation ID.
     CallAlias(u64),
+    /// The stack from which the open call was made.
+    CallStack(StackId),
     /// The open call returned. Ignore it if there is none.
     CallEnd(Outcome),
 }

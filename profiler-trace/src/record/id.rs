@@ -35,9 +35,20 @@ ids! {
     BackendId,
     /// A [`Device`](crate::Device).
     DeviceId,
+    /// A [`Frame`](crate::Frame) or an [`Address`](crate::Address).
+    FrameId,
+    /// A whole stack of frames. Two IDs may have equal stacks.
+    StackId,
+    /// A [`Binary`](crate::Binary).
+    BinaryId,
 }
 
 impl ScopeId {
     /// The empty path: outside every scope. It needs no definition.
+    pub const ROOT: Self = Self(0);
+}
+
+impl StackId {
+    /// The empty stack, which stands for none. It needs no definition.
     pub const ROOT: Self = Self(0);
 }

@@ -26,12 +26,14 @@ mod device;
 mod host;
 mod id;
 mod producer;
+mod stack;
 
 pub use definition::*;
 pub use device::*;
 pub use host::*;
 pub use id::*;
 pub use producer::Producer;
+pub use stack::*;
 
 /// A definition, or a fact that is not part of one thread's sequence of [`HostEvent`]s.
 #[derive(Debug, Clone, PartialEq)]
@@ -76,6 +78,25 @@ pub enum Record {
     Memory(Memory),
     /// One run of a framework's operator, in an import.
     Operator(Operator),
+    /// Defines a frame as a place in a source function.
+    Frame(FrameId, Box<Frame>),
+    /// Defines a frame as an instruction of a binary.
+    Address(FrameId, Address),
+    /// Defines an executable or a shared library.
+    Binary(BinaryId, Box<Binary>),
+    /// Defines a stack as a frame that is called from a shorter stack.
+    Stack {
+        /// The new stack.
+        id: StackId,
+        /// Its callers.
+        parent: StackId,
+        /// Its innermost frame.
+        frame: FrameId,
+    },
+    /// A CPU sample.
+    Sample(Sample),
+    /// One timed call of a function, in an import.
+    FrameRun(FrameRun),
     /// How the process's clock relates to that of the client that captured it.
     ClockOffset {
         /// Add this to the process's times to get the client's.
@@ -113,6 +134,8 @@ pub mod cause {
     pub const SCOPE_TABLE_FULL: &str = "scope_table_full";
     /// Annotations of a signal handler that had interrupted another annotation.
     pub const INTERRUPTED: &str = "interrupted_annotation";
+    /// CPU samples that found their thread's buffer full.
+    pub const SAMPLE_BUFFER_FULL: &str = "sample_buffer_full";
     /// Records that the output did not take.
     pub const WRITE_FAILED: &str = "write_failed";
     /// Records that were written to a file that was deleted during the recording.

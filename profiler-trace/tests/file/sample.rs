@@ -29,7 +29,13 @@ pub fn definitions(sink: &mut dyn Sink, name: &str) {
         line: 12,
         kind: SiteKind::User,
     };
-    let part = OriginPart { scope: ScopeId(2), file: text("file"), line: 13, tag: text("tag") };
+    let part = OriginPart {
+        scope: ScopeId(2),
+        file: text("file"),
+        line: 13,
+        tag: text("tag"),
+        ..OriginPart::default()
+    };
     let origin = Origin {
         program: text("program"),
         op: text("op"),

@@ -13,12 +13,13 @@ use crate::job_summary::JobSummary;
 use crate::names::is_communication;
 use crate::stats::{add, length, sum};
 use crate::summary::{
-    counters, devices, kernels, memory, processes, ranks, scopes, steps, totals, transfers,
+    counters, devices, functions, kernels, memory, processes, ranks, sampled, scopes, steps,
+    totals, transfers,
 };
 use crate::{
-    Attribution, CounterRow, CriticalPath, DeviceRow, EnvelopeRow, Finding, KernelRow, MemoryRow,
-    ProcessRow, Ranks, SCHEMA, ScopeRow, StepSeries, Totals, TransferRow, Verdict, findings,
-    verdict, wall_time,
+    Attribution, CounterRow, CriticalPath, DeviceRow, EnvelopeRow, Finding, FunctionRow, KernelRow,
+    MemoryRow, ProcessRow, Ranks, SCHEMA, Sampled, ScopeRow, StepSeries, Totals, TransferRow,
+    Verdict, findings, verdict, wall_time,
 };
 
 /// Where a job's time went, and what to try. `Display` gives the text form.
@@ -54,6 +55,10 @@ pub struct Report {
     pub scopes: Vec<ScopeRow>,
     /// The same tree with the framework's operators in it, if the trace has any.
     pub operators: Vec<ScopeRow>,
+    /// The source functions of the trace's stacks, each before its children.
+    pub functions: Vec<FunctionRow>,
+    /// The CPU samples, if there are any.
+    pub sampled: Option<Sampled>,
     /// By name, the longest total first.
     pub kernels: Vec<KernelRow>,
     /// Copies and memsets, the longest total first.
@@ -75,6 +80,9 @@ pub struct Report {
     /// Whether a filter by scope hid work, so that idle time could not be judged.
     #[serde(skip)]
     pub(crate) by_scope: bool,
+    /// Whether `functions` has the frames of libraries, unfolded.
+    #[serde(skip)]
+    pub(crate) all_frames: bool,
 }
 
 impl Report {
@@ -135,6 +143,8 @@ impl Report {
                 .collect(),
             scopes: scopes::user_rows(summary, walls),
             operators: scopes::operator_rows(summary, walls),
+            functions: functions::rows(summary),
+            sampled: sampled::add_up(summary),
             kernels: kernels::rows(summary),
             transfers: transfers::rows(summary),
             envelopes: transfers::envelopes(summary),
@@ -146,6 +156,7 @@ impl Report {
             counters: Vec::new(),
             findings: Vec::new(),
             by_scope: job.filter.scope.is_some(),
+            all_frames: job.filter.all_frames,
         }
     }
 

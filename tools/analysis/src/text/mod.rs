@@ -3,8 +3,10 @@
 mod critical_path;
 pub(crate) mod diff;
 pub(crate) mod format;
+mod functions;
 mod overview;
 mod page;
+mod sampled;
 mod sections;
 mod sentences;
 mod table;
@@ -28,13 +30,15 @@ pub struct TextOptions {
     pub rows: Option<usize>,
     /// Whether to show a framework's operators among the scopes.
     pub operators: bool,
+    /// Whether to show the source functions in place of the scopes.
+    pub functions: bool,
     /// Whether to use a terminal's styles.
     pub color: bool,
 }
 
 impl Default for TextOptions {
     fn default() -> Self {
-        Self { width: 100, rows: None, operators: false, color: false }
+        Self { width: 100, rows: None, operators: false, functions: false, color: false }
     }
 }
 
@@ -68,7 +72,12 @@ impl Report {
         let basis = TimeBasis::new(self.totals.all);
         overview::write(&mut page, self, basis);
         critical_path::write(&mut page, self);
-        tree::write(&mut page, self, basis);
+        if options.functions || !options.operators && self.leads_with_functions() {
+            functions::write(&mut page, self, basis);
+        } else {
+            tree::write(&mut page, self, basis);
+        }
+        sampled::write(&mut page, self);
         sections::kernels(&mut page, self, basis);
         sections::devices(&mut page, self);
         page.gap();

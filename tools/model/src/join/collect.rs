@@ -12,7 +12,9 @@ use super::steps::group_into_steps;
 use super::{Joined, OperatorNode, ScopeNode, elapsed};
 use crate::table::slot;
 use crate::timeline::Tracker;
-use kernscope_trace::{Call, HostEvent, Op, Outcome, Process, Record, ScopeId, Sink, ThreadId};
+use kernscope_trace::{
+    Call, HostEvent, Op, Outcome, Process, Record, ScopeId, Sink, StackId, ThreadId,
+};
 
 /// A sink that joins whatever it is given, without inference.
 #[derive(Debug, Default)]
@@ -70,8 +72,8 @@ pub(super) struct Collector {
     timer: HostTimer,
     pub op_descriptions: Interner<OpDescription>,
     pub call_descriptions: Interner<CallDescription>,
-    /// By thread: the call that has begun, and when.
-    open_calls: Vec<Option<(Call, i64)>>,
+    /// By thread: the call that has begun, when, and from which stack.
+    open_calls: Vec<Option<(Call, i64, StackId)>>,
     notes: FxHashSet<String>,
 }
 
@@ -118,6 +120,20 @@ impl Collector {
                 let end_ns = run.start_ns.saturating_add_unsigned(run.duration_ns);
                 totals.add_run(&Windows::All, run.start_ns, end_ns);
             }
+            Record::Frame(..) | Record::Address(..) | Record::Binary(..) | Record::Stack { .. } => {
+                joined.stacks.define(record);
+            }
+            Record::Sample(sample) => {
+                joined.stacks.samples.push(sample);
+                self.scope(sample.scope);
+                self.scope(sample.waiter.unwrap_or_default().0);
+                self.extend_trace(sample.time_ns, 0);
+            }
+            Record::FrameRun(run) => {
+                joined.stacks.runs.push(run);
+                self.scope(run.scope);
+                self.extend_trace(run.start_ns, run.duration_ns);
+            }
             Record::ClockOffset { offset_ns, error_ns } => {
                 (joined.offset_ns, joined.offset_error_ns) = (offset_ns, Some(error_ns));
             }
@@ -144,11 +160,16 @@ impl Collector {
         match event {
             HostEvent::Call(call) => {
                 self.close_call(thread, None);
-                self.open_calls[thread.index()] = Some((call, time_ns));
+                self.open_calls[thread.index()] = Some((call, time_ns, StackId::ROOT));
             }
             HostEvent::CallEnd(outcome) => self.close_call(thread, Some((outcome, time_ns))),
+            HostEvent::CallStack(stack) => {
+                if let Some(Some(open)) = self.open_calls.get_mut(thread.index()) {
+                    open.2 = stack;
+                }
+            }
             HostEvent::CallAlias(alias) => {
-                if let Some(Some((call, _))) = self.open_calls.get(thread.index()) {
+                if let Some(Some((call, ..))) = self.open_calls.get(thread.index()) {
                     let index = slot(&mut self.joined.call_index, call.backend.index());
                     index.aliases.push((alias, call.correlation));
                 }
@@ -208,7 +229,8 @@ impl Collector {
     /// Stores the thread's open call, if it has one, with how and when it returned.
     #[inline]
     fn close_call(&mut self, thread: ThreadId, end: Option<(Outcome, i64)>) {
-        let Some((call, start_ns)) = slot(&mut self.open_calls, thread.index()).take() else {
+        let Some((call, start_ns, stack)) = slot(&mut self.open_calls, thread.index()).take()
+        else {
             return;
         };
         let (duration_high, duration_low) =
@@ -222,6 +244,7 @@ impl Collector {
             inferred: false,
             operator: call.operator.map(|id| self.operator(id)),
             origin: call.origin,
+            stack,
             outcome: end.map(|end| end.0),
             duration_high,
         };

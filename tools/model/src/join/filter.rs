@@ -19,8 +19,10 @@ pub struct Filter {
     pub steps: Vec<RangeInclusive<u64>>,
     /// Keeps these ranks. Empty keeps all.
     pub ranks: Vec<RangeInclusive<u64>>,
-    /// Folds deeper scopes into their ancestor at this depth.
+    /// Folds deeper scopes and functions into their ancestor at this depth.
     pub depth: Option<u32>,
+    /// Keeps the frames of libraries and of the system among the functions.
+    pub all_frames: bool,
 }
 
 impl Filter {

@@ -72,6 +72,7 @@ impl Job {
         for joined in &mut processes {
             joined.rank = joined.process.rank.unwrap_or(next);
             next = joined.rank.saturating_add(1);
+            joined.build_functions(&Filter::default());
         }
         // A process that recorded nothing may have no time at all.
         let timed = || processes.iter().filter(|p| (p.start_ns, p.end_ns) != (0, 0));
@@ -102,6 +103,9 @@ impl Job {
         }
         for joined in &mut self.processes {
             joined.select(filter, self.start_ns);
+            if filter.all_frames || filter.depth.is_some() {
+                joined.build_functions(filter);
+            }
         }
         if let Some(scope) = &filter.scope
             && self.processes.iter().all(|joined| joined.selection.misses_scope())

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use super::definitions::NodeMap;
 use super::rows::{CallDescription, CallRow, Group, OpRow};
+use super::stacks::Stacks;
 use super::steps::StepIndex;
 use super::thread_log::ThreadLog;
 use super::{
-    BuildNode, HostTotals, JoinedOp, Launch, OperatorNode, ScopeNode, ScopeTree, Selection, Step,
+    BuildNode, FunctionNode, HostTotals, JoinedOp, Launch, OperatorNode, ScopeNode, ScopeTree,
+    Selection, Step,
 };
 use crate::table::{IdMap, gallop};
 use kernscope_trace::{
@@ -61,6 +63,8 @@ pub struct Joined {
     pub operator_host: Vec<HostTotals>,
     /// The scopes in which programs' ops were built, relative to where each build began.
     pub build_scopes: ScopeTree<BuildNode>,
+    /// The source functions of its stacks, folded as the filter asks. Only a job builds it.
+    pub functions: ScopeTree<FunctionNode>,
     /// The steps of every series, by start, whatever the filter.
     pub steps: Vec<Step>,
     /// Every allocation and free, by time, whatever the filter.
@@ -75,6 +79,9 @@ pub struct Joined {
     pub(super) scope_nodes: NodeMap<ScopeNode>,
     pub(super) operator_nodes: NodeMap<OperatorNode>,
     pub(super) build_nodes: NodeMap<BuildNode>,
+    pub(super) stacks: Stacks,
+    #[cfg(feature = "read")]
+    pub(super) function_index: super::functions::FunctionIndex,
     pub(super) step_index: StepIndex,
     /// By device, and then by start.
     pub(super) op_rows: Vec<Vec<OpRow>>,

@@ -28,6 +28,7 @@ impl PathSizes {
         let scopes = self.add_tree(&joined.scopes, |node| joined.selection.keeps_scope(node));
         let operators = &joined.operators;
         self.add_tree(operators, |node| depth.is_none_or(|depth| operators.depth(node) <= depth));
+        self.add_tree(&joined.functions, |_| true);
         let built = self.add_tree(&joined.build_scopes, |_| true);
         // Each kernel lists its scopes and its build scopes.
         for group in joined.groups.iter().filter(|group| joined.selection.chooses(group.scope)) {

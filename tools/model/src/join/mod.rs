@@ -17,6 +17,10 @@
 mod collect;
 mod definitions;
 mod filter;
+#[cfg(feature = "read")]
+mod folding;
+#[cfg(feature = "read")]
+mod functions;
 mod histogram;
 mod host;
 #[cfg(feature = "read")]
@@ -30,12 +34,15 @@ mod ops;
 mod path;
 mod resolve;
 mod rows;
+mod stacks;
 mod steps;
 mod thread_log;
 mod tree;
 
 pub use collect::Join;
 pub use filter::{Filter, Selection};
+#[cfg(feature = "read")]
+pub use functions::{FunctionHost, FunctionRun, JoinedSample};
 pub use histogram::Histogram;
 pub use host::HostTotals;
 #[cfg(feature = "read")]
@@ -48,7 +55,7 @@ pub use path::ScopePath;
 pub use steps::Step;
 #[cfg(feature = "read")]
 pub(crate) use thread_log::Task;
-pub use tree::{BuildNode, NodeId, OperatorNode, ScopeNode, ScopeTree};
+pub use tree::{BuildNode, FunctionNode, NodeId, OperatorNode, ScopeNode, ScopeTree};
 
 /// The length of `start..end`, or 0 if it runs backwards.
 #[inline]

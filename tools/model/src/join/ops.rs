@@ -3,7 +3,7 @@
 use super::rows::{CallDescription, CallRow, Group, NO_LAUNCH, OpRow, join_duration};
 use super::{Joined, OperatorNode, ScopeNode, Step};
 use kernscope_trace::{
-    BackendId, CallKind, DeviceId, OpKind, OriginId, Outcome, StringId, ThreadId,
+    BackendId, CallKind, DeviceId, OpKind, OriginId, Outcome, StackId, StringId, ThreadId,
 };
 
 /// How an operation came by its scope. Each is in exactly one class.
@@ -50,6 +50,11 @@ impl<'a> JoinedOp<'a> {
     #[inline]
     pub(super) fn new(process: &'a Joined, row: &'a OpRow) -> Self {
         Self { process, row, group: &process.groups[row.shared as usize] }
+    }
+
+    #[cfg(feature = "read")]
+    pub(super) fn process(self) -> &'a Joined {
+        self.process
     }
 
     /// A small number shared by the process's operations that differ only in their times and
@@ -178,6 +183,8 @@ pub struct Launch {
     pub inferred: bool,
     /// The innermost framework operator around it, in [`Joined::operators`].
     pub operator: Option<OperatorNode>,
+    /// The stack that it was made from, or the empty one.
+    pub stack: StackId,
     /// When it began.
     pub start_ns: i64,
     /// How long it took, or 0 if it never returned.
@@ -201,6 +208,7 @@ impl Launch {
             scope: description.scope,
             inferred: description.inferred,
             operator: description.operator,
+            stack: description.stack,
             start_ns: row.start_ns,
             duration_ns: join_duration(description.duration_high, row.duration_low),
             outcome: description.outcome,

@@ -9,7 +9,7 @@ use super::rows::{CallRow, Group, OpDescription};
 
 use super::{Class, Joined, ScopeNode};
 use crate::table::slot;
-use kernscope_trace::OriginId;
+use kernscope_trace::{OriginId, StackId};
 
 /// What a launch gives its operations.
 #[derive(Default, Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,6 +17,7 @@ struct LaunchContext {
     scope: ScopeNode,
     inferred: bool,
     origin: Option<OriginId>,
+    stack: StackId,
 }
 
 impl Collector {
@@ -102,12 +103,14 @@ impl Joined {
             scope: description.scope,
             inferred: description.inferred,
             origin: description.origin,
+            stack: description.stack,
         }
     }
 
     #[inline]
     fn attribute(&mut self, mut op: OpDescription, launch: Option<LaunchContext>) -> Group {
-        let LaunchContext { scope: launch_scope, inferred, origin } = launch.unwrap_or_default();
+        let LaunchContext { scope: launch_scope, inferred, origin, stack } =
+            launch.unwrap_or_default();
         op.origin = op.origin.or(origin);
         let parts = op.origin.and_then(|id| self.origin(id)).map(|o| &o.parts);
         let built = (parts.into_iter().flatten().map(|part| self.build_scope(part.scope)))
@@ -120,6 +123,6 @@ impl Joined {
             _ if op.origin.is_some() => Class::Program,
             _ => Class::Launch,
         };
-        Group { description: op, scope, class }
+        Group { description: op, scope, class, stack }
     }
 }

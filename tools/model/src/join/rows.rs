@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Class, OperatorNode, ScopeNode};
 use kernscope_trace::{
-    BackendId, CallKind, DeviceId, OpKind, OriginId, Outcome, StringId, ThreadId,
+    BackendId, CallKind, DeviceId, OpKind, OriginId, Outcome, StackId, StringId, ThreadId,
 };
 
 /// An operation. The high 32 bits of its duration are in its description.
@@ -44,6 +44,9 @@ pub(super) struct Group {
     pub description: OpDescription,
     pub scope: ScopeNode,
     pub class: Class,
+    /// Their launches' stack.
+    #[cfg_attr(not(feature = "read"), allow(dead_code, reason = "only a job has functions"))]
+    pub stack: StackId,
 }
 
 /// A call into a back end's API.
@@ -76,6 +79,7 @@ pub(super) struct CallDescription {
     pub inferred: bool,
     pub operator: Option<OperatorNode>,
     pub origin: Option<OriginId>,
+    pub stack: StackId,
     pub outcome: Option<Outcome>,
     pub duration_high: u32,
 }

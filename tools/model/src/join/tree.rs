@@ -72,6 +72,12 @@ node_id! {
     pub BuildNode
 }
 
+node_id! {
+    /// A path of source functions: a node of [`Joined::functions`](super::Joined::functions). The
+    /// site of a function that isn't the user's has the kind `Operator`.
+    pub FunctionNode
+}
+
 /// A site with its printed name, cheap to share between nodes and trees. Labels that print alike
 /// are equal.
 #[derive(Debug, Default, Clone)]

@@ -93,7 +93,7 @@ impl Tracker {
             HostEvent::SpanEnd(id) => self.pair_span(id, HalfSpan::End(time_ns), visitor),
             HostEvent::Call(ref call) => visitor.call_begin(thread, time_ns, call),
             HostEvent::CallEnd(_) => visitor.call_end(thread, time_ns),
-            HostEvent::Arg(..) | HostEvent::CallAlias(_) => {}
+            HostEvent::Arg(..) | HostEvent::CallAlias(_) | HostEvent::CallStack(_) => {}
         }
     }
 
