@@ -90,17 +90,21 @@ pub mod backend {
     };
 }
 
-/// Registers the back ends that need no call from the program. This loads nothing.
+/// Registers the back ends that need no call from the program. Under `kernscope run`, recording
+/// starts.
 fn register_built_in_backends() {
     kernscope_core::link_runtime();
+    kernscope_core::injection::notify(kernscope_core::injection::Event::Activity);
     kernscope_cupti::register();
 }
 
-/// What the macros expand to. None of it is promised.
+/// What the macros expand to, and what the injected library uses. None of it is promised.
 #[doc(hidden)]
 pub mod __private {
     pub use kernscope_core::color::colors;
     pub use kernscope_core::table::site::{CallSite, Description};
     pub use kernscope_core::{Annotation, NO_MOVABLE_RANGE, NO_RANGE};
     pub use kernscope_macros::annotation;
+
+    pub use crate::init::env_session::{EnvSession, Finished};
 }

@@ -13,7 +13,7 @@ use crate::filter::FilterArgs;
 use crate::progress::Progress;
 
 #[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
-enum Switch {
+pub enum Switch {
     On,
     Off,
 }

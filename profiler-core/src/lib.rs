@@ -16,6 +16,7 @@ mod definitions;
 pub mod fork;
 mod future;
 pub mod host;
+pub mod injection;
 mod lock;
 pub mod measure;
 mod memory;
@@ -36,6 +37,7 @@ mod sync;
 pub mod table;
 pub mod thread;
 mod thread_exit;
+pub mod thread_names;
 mod value;
 
 pub use annotation::{Annotation, NO_RANGE, Range};
@@ -45,9 +47,10 @@ pub use lock::{TableLock, lock};
 pub use mode::ENABLED;
 pub use movable::{MovableRange, NO_MOVABLE_RANGE};
 pub use os::{
-    AtExit, CloseOnFork, open_pipe, spawn, warn, with_signals_blocked, without_write_signals,
+    AtExit, CloseOnFork, finish_before_exit_hooks, finish_now, open_pipe, spawn, warn,
+    with_signals_blocked, without_write_signals,
 };
-pub use scope::{Entered, Scope};
+pub use scope::{Entered, Scope, resume_child};
 pub use serve::link_runtime;
 pub use setting::setting;
 pub use table::name::Name;

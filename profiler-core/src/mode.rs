@@ -14,9 +14,11 @@ static MODE: AtomicU32 = AtomicU32::new(0);
 static MEASURING: AtomicBool = AtomicBool::new(false);
 
 const NVTX: u32 = 1;
-const EPOCH_SHIFT: u32 = 1;
+const STANDBY: u32 = 2;
+const EPOCH_SHIFT: u32 = 2;
 
-/// Bit 0 says that an NVTX tool is attached. The other bits are the epoch.
+/// Bit 0 says that an NVTX tool is attached, and bit 1 that the library of `kernscope run` waits for
+/// something to record. The other bits are the epoch.
 #[derive(Clone, Copy)]
 pub(crate) struct Mode(u32);
 
@@ -26,7 +28,7 @@ impl Mode {
         Self(MODE.load(Acquire))
     }
 
-    /// Whether there is neither a recording nor an NVTX tool.
+    /// Whether there is no recording, no NVTX tool and no standby.
     #[inline(always)]
     pub fn is_idle(self) -> bool {
         self.0 == 0
@@ -35,6 +37,12 @@ impl Mode {
     #[inline(always)]
     pub fn nvtx(self) -> bool {
         self.0 & NVTX != 0
+    }
+
+    /// Whether [`injection::wake`](crate::injection::wake) is due before the next event.
+    #[inline(always)]
+    pub fn standby(self) -> bool {
+        self.0 & STANDBY != 0
     }
 
     /// The number that identifies the running recording, or 0 if there is none.
@@ -53,7 +61,15 @@ pub(crate) fn enable_nvtx() {
     MODE.fetch_or(NVTX, AcqRel);
 }
 
-/// An epoch that none of the last two billion recordings has had.
+pub(crate) fn set_standby(standby: bool) {
+    if standby {
+        MODE.fetch_or(STANDBY, AcqRel);
+    } else {
+        MODE.fetch_and(!STANDBY, AcqRel);
+    }
+}
+
+/// An epoch that none of the last billion recordings has had.
 pub(crate) fn new_epoch() -> u32 {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     COUNT.fetch_add(1, AcqRel) % (u32::MAX >> EPOCH_SHIFT) + 1
@@ -67,7 +83,7 @@ pub(crate) fn begin_epoch(epoch: u32) {
 
 /// Turns recording off. Only the gate that began `epoch` calls this.
 pub(crate) fn end_epoch(epoch: u32) {
-    let before = Mode(MODE.fetch_and(NVTX, AcqRel));
+    let before = Mode(MODE.fetch_and(NVTX | STANDBY, AcqRel));
     debug_assert_eq!(before.epoch(), epoch, "a gate ended an epoch that was not its own");
 }
 

@@ -114,3 +114,9 @@ impl Drop for Entered {
         }
     }
 }
+
+/// Enters the scope of `site` under the current one, to carry on with a range that has lost its
+/// parent. That is no new call.
+pub fn resume_child(site: kernscope_trace::SiteId) -> Option<Entered> {
+    Some(Scope::from_id(thread::child_or_count(thread::current(), site)?).enter())
+}

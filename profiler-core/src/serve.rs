@@ -9,7 +9,7 @@ use crate::recorder::RecorderCalls;
 use crate::runtime::Table;
 use crate::table::{name, origin, scope, site};
 use crate::thread::{InstantCalls, KeyedCalls, RangeCalls, SuspendCalls, TokenCalls};
-use crate::{clock, setting, step};
+use crate::{clock, injection, setting, step, thread_names};
 
 /// Nothing in Rust need refer to it, so `used` is what brings it and its note into the link. Under
 /// feature `off` there is no note, because a program that only annotates must link nothing of ours.
@@ -30,7 +30,9 @@ static TABLE: Table = Table::new()
     .with::<RegistryCalls>()
     .with::<origin::OriginCalls>()
     .with::<MeasureCalls>()
-    .with::<RecorderCalls>();
+    .with::<RecorderCalls>()
+    .with::<injection::InjectionCalls>()
+    .with::<thread_names::ThreadNameCalls>();
 
 // `runtime::notes` reads this, and has its layout.
 #[cfg(not(feature = "off"))]

@@ -1,21 +1,15 @@
 //! Recording as the environment asks.
 
+pub(crate) mod env_session;
 pub(crate) mod variables;
 
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use kernscope_core::fork::{Generation, PerProcess};
-use kernscope_core::trace::file::Part;
-use kernscope_core::{lock, process, warn};
+use kernscope_core::injection::{self, Event};
+use kernscope_core::lock;
 
-use self::variables::{text, variable};
-use crate::session::History;
-use crate::{Session, StartError};
-
-/// How many other names are tried when the file that `KERNSCOPE_OUT` names is taken.
-const MAX_OTHER_NAMES: u32 = 1000;
+use self::env_session::{EnvSession, Finished};
 
 /// Locked while anything starts or stops, so that a call of [`init`] never finds a session that is
 /// half stopped.
@@ -29,20 +23,11 @@ struct State {
     finished: Option<Finished>,
 }
 
-struct Finished {
-    /// The path that the variable named.
-    wanted: PathBuf,
-    /// The path that was used, which differs if that one was taken.
-    used: PathBuf,
-    next_part: Part,
-}
-
 /// What the guards that are alive share.
 #[derive(Debug)]
 struct Running {
     made_in: Generation,
-    /// The session, with the path that the variable named.
-    session: Option<(Session, PathBuf)>,
+    session: Option<EnvSession>,
     #[cfg(feature = "server")]
     services: crate::server::Services,
 }
@@ -69,6 +54,9 @@ pub struct Profiler(Option<Arc<Running>>);
 /// With none of them it records nothing. It never fails the program: a problem is a line on
 /// standard error.
 ///
+/// `kernscope run` records a program without it. In a program that does call it, the trace has only
+/// what happens while a guard is alive.
+///
 /// It may be called many times, as at the top of each test. Guards that are alive together share
 /// one recording, and a later call adds to the same trace.
 ///
@@ -76,6 +64,8 @@ pub struct Profiler(Option<Arc<Running>>);
 /// let _profiler = kernscope::init();
 /// ```
 pub fn init() -> Profiler {
+    injection::notify(Event::TakeOver);
+    crate::register_built_in_backends();
     kernscope_cupti::init();
     let mut state = lock(STATE.get());
     if let Some(running) = state.running.upgrade() {
@@ -83,19 +73,15 @@ pub fn init() -> Profiler {
     }
     #[cfg(not(feature = "server"))]
     for name in ["KERNSCOPE_LISTEN", "KERNSCOPE_FLIGHT"] {
-        if variable(name).is_some() {
-            warn(format_args!(
+        if variables::variable(name).is_some() {
+            kernscope_core::warn(format_args!(
                 "{name} is set, but this program lacks kernscope's feature `server`."
             ));
         }
     }
     let running = Running {
         made_in: Generation::current(),
-        session: variable("KERNSCOPE_OUT").and_then(|pattern| {
-            let wanted = process::expand_path(pattern.as_ref());
-            let earlier = state.finished.take().filter(|earlier| earlier.wanted == wanted);
-            Some((record_to(&wanted, earlier).map_err(warn).ok()?, wanted))
-        }),
+        session: EnvSession::start(state.finished.take()),
         #[cfg(feature = "server")]
         services: crate::server::Services::from_env(),
     };
@@ -115,12 +101,6 @@ impl Running {
         }
         self.session.is_none()
     }
-
-    fn stop(self) -> Option<Finished> {
-        let (session, wanted) = self.session?;
-        let recording = session.stop().map_err(warn).ok()?;
-        Some(Finished { wanted, used: recording.path().into(), next_part: recording.next_part? })
-    }
 }
 
 impl Drop for Profiler {
@@ -130,40 +110,7 @@ impl Drop for Profiler {
         };
         let mut state = lock(STATE.get());
         if let Some(last) = Arc::into_inner(running) {
-            state.finished = last.stop();
+            state.finished = last.session.and_then(EnvSession::stop);
         }
     }
-}
-
-/// Records to `wanted`, or beside it if it is taken: every child of the program, and every rank of
-/// a launcher, inherits the variable.
-fn record_to(wanted: &Path, earlier: Option<Finished>) -> Result<Session, StartError> {
-    let builder = variables::session_builder();
-    let history = History {
-        next_part: earlier.as_ref().map(|earlier| earlier.next_part),
-        run_start_ns: text(process::RUN_START_VARIABLE).and_then(|time| time.parse().ok()),
-    };
-    let start = |path: &Path| builder.clone().start_with(path, Some(history));
-    let is_taken = |started: &Result<Session, StartError>| matches!(started, Err(StartError::Create { source, .. }) if source.kind() == ErrorKind::ResourceBusy);
-    let started = start(earlier.as_ref().map_or(wanted, |earlier| &earlier.used));
-    if !is_taken(&started) {
-        return started;
-    }
-    let pid = std::process::id();
-    for attempt in 1..=MAX_OTHER_NAMES {
-        // A process keeps its ID through `exec`, and the system reuses IDs.
-        let tag = if attempt == 1 { pid.to_string() } else { format!("{pid}-{attempt}") };
-        let own = process::tagged_path(wanted, &tag);
-        let started = start(&own);
-        if is_taken(&started) {
-            continue;
-        }
-        // `kernscope run` finds the file by itself.
-        if history.run_start_ns.is_none() {
-            let (taken, own) = (wanted.display(), own.display());
-            warn(format_args!("another process is recording to {taken}, so this one uses {own}."));
-        }
-        return started;
-    }
-    started
 }

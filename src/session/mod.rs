@@ -6,11 +6,12 @@ mod output;
 mod rotation;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use kernscope_core::injection::{self, Event, Pause};
 use kernscope_core::recorder::{self, Begin, Options, Recorder, Schedule, Summary};
 use kernscope_core::trace::cause;
 use kernscope_core::{AtExit, warn};
@@ -20,6 +21,7 @@ pub use self::error::{StartError, StopError};
 use self::output::{Removed, SessionOutput};
 use self::rotation::Rotation;
 use crate::Recording;
+use crate::init::env_session;
 
 /// How long launched work gets to finish by itself when the process exits. No device is
 /// synchronised then, since its runtime may be shutting down.
@@ -173,16 +175,24 @@ impl SessionBuilder {
 
     /// Starts recording to `path`, as [`Session::start`] does.
     pub fn start(self, path: impl AsRef<Path>) -> Result<Session, StartError> {
-        self.start_with(path.as_ref(), None)
+        let path = path.as_ref();
+        // `kernscope run` gives way before it can see the back ends register.
+        let _pause = Pause::begin();
+        if env_session::wanted_path()
+            .is_some_and(|run| path::absolute(path).is_ok_and(|it| it == run))
+        {
+            injection::notify(Event::TakeOver);
+        }
+        crate::register_built_in_backends();
+        self.start_with(path, None)
     }
 
-    /// Starts recording, for `init` if `history` is given.
+    /// Starts recording, for `KERNSCOPE_OUT` if `history` is given. It registers no back end.
     pub(crate) fn start_with(
         self,
         path: &Path,
         history: Option<History>,
     ) -> Result<Session, StartError> {
-        crate::register_built_in_backends();
         let exit_timeout = self.options.stall_timeout.saturating_add(EXIT_TIMEOUT);
         let device_timeout = self.options.device_timeout;
         let removed = Arc::<Removed>::default();

@@ -19,7 +19,7 @@ use crate::mode::{self, Mode};
 use crate::runtime::{self, Slice, Text};
 use crate::table::name::{self, Name};
 use crate::table::origin;
-use crate::{clock, thread};
+use crate::{clock, injection, thread};
 
 thread_local! {
     /// The thread's open call, if its beginning was published to the subscribers.
@@ -71,9 +71,22 @@ fn is_listening_here() -> bool {
     Mode::get().recording() || mode::measuring()
 }
 
+/// [`is_listening_here`], for a launch that is about to happen. On standby, a recording starts first.
+#[inline(always)]
+fn listens_to_launch() -> bool {
+    if is_listening_here() {
+        return true;
+    }
+    if !Mode::get().standby() {
+        return false;
+    }
+    injection::wake();
+    is_listening_here()
+}
+
 #[inline(always)]
 pub(super) fn is_listening() -> bool {
-    is_listening_here()
+    listens_to_launch()
         || runtime::foreign::<PortCalls>().is_some_and(|runtime| (runtime.is_listening)())
 }
 
@@ -109,7 +122,7 @@ pub(super) fn add_device(device: Device) -> DeviceId {
 
 #[inline(always)]
 pub(super) fn begin_call(backend: BackendId, kind: CallKind, api: Name, correlation: u64) {
-    if !is_listening_here() {
+    if !listens_to_launch() {
         if let Some(runtime) = runtime::foreign::<PortCalls>() {
             (runtime.begin_call)(backend.0, kind as u8, api, correlation);
         }
@@ -203,11 +216,17 @@ pub(super) fn report(backend: BackendId, record: Record) {
     }
 }
 
-pub(super) fn note(text: &str) {
+/// Puts a sentence above the report of the running session. A repeated one appears once.
+pub fn note(text: &str) {
     if let Some(runtime) = runtime::foreign::<PortCalls>() {
         return (runtime.note)(Text::new(text));
     }
     subscribers::publish(Event::Note(text));
+}
+
+/// Counts `count` records that the running session has lost, and that belong to no back end.
+pub fn lost(cause: &str, count: u64) {
+    report(BackendId(u8::MAX.into()), Record::Loss { cause: cause.into(), count });
 }
 
 pub(super) fn fail(backend: BackendId, error: Box<dyn Error + Send + Sync>) {

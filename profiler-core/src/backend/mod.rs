@@ -29,6 +29,7 @@ pub(crate) mod registry;
 pub(crate) mod subscribers;
 pub(crate) mod wait;
 
+pub use dispatch::{lost, note};
 pub use hooks::Backend;
 pub use kinds::{CallKind, CopyDirection, HostMemory, MemoryAction, Outcome, SyncKind};
 pub use operation::{Device, Operation, SyncEvent};

@@ -15,8 +15,8 @@ use super::port::Port;
 use super::subscribers::{self, Event, Subscriber};
 use crate::fork::{Generation, PerProcess};
 use crate::lock::lock;
-use crate::os;
 use crate::runtime::{self, Text};
+use crate::{injection, os};
 
 /// By ID. A slot is set once, so the list can be read without a lock.
 static BACKENDS: [OnceLock<Box<dyn Backend>>; MAX_BACKENDS] =
@@ -79,6 +79,7 @@ runtime::section! {
 /// `source` tells the reader of a report where the times came from, as `cupti` and `host` do.
 /// Register once, on first use: there is room for 255 back ends, and later ones are ignored.
 pub fn register(source: &'static str, backend: impl Backend) -> Port {
+    injection::notify(injection::Event::Activity);
     add(source, Box::new(PanicGuard(backend)))
 }
 

@@ -19,18 +19,24 @@ use kernscope_trace::{ScopeId, SiteId};
 use self::event::Handle;
 use crate::table::scope;
 use crate::value::Number;
-use crate::{fork, mode};
+use crate::{fork, injection, mode};
 
 /// Looks for a tool, once. Every thread calls this before its first annotation.
 pub(crate) fn initialize() {
     static LOOKED: Once = Once::new();
     if mode::ENABLED && !fork::is_forked_child() {
         LOOKED.call_once(|| {
-            if !cupti::would_crash() && client::connect() {
+            if !is_tool_ours() && !cupti::would_crash() && client::connect() {
                 mode::enable_nvtx();
             }
         });
     }
+}
+
+/// Whether the tool is the library of `kernscope run`, which shares our runtime and so has our ranges.
+fn is_tool_ours() -> bool {
+    let ours = std::env::var_os(injection::LIBRARY_VARIABLE);
+    ours.is_some() && ours == std::env::var_os("NVTX_INJECTION64_PATH")
 }
 
 /// Pops and pushes ranges to get from one scope to another. The innermost gets the payload.

@@ -92,6 +92,17 @@ impl<T: fmt::Debug> fmt::Debug for AtExit<T> {
     }
 }
 
+/// Has an exit finish everything before it runs the hooks that have been registered so far, such as
+/// those that shut a device's runtime down.
+pub fn finish_before_exit_hooks() {
+    atexit(finish_all);
+}
+
+/// Finishes everything as an exit does, for a process that is about to end without running hooks.
+pub fn finish_now() {
+    finish_all();
+}
+
 // SAFETY: this is the C standard's signature. Any function pointer of that type may be passed.
 unsafe extern "C" {
     safe fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;

@@ -29,8 +29,9 @@ impl EventSink for Destination {
     }
 
     fn define_thread(&mut self, identity: Identity) {
-        let thread =
-            Thread { os_id: identity.os_id, name: platform::text_before_nul(&identity.name) };
+        let given = crate::thread_names::get(identity.os_id);
+        let name = given.unwrap_or_else(|| platform::text_before_nul(&identity.name));
+        let thread = Thread { os_id: identity.os_id, name };
         self.out.record(Record::Thread(thread_id(identity), thread));
     }
 

@@ -12,10 +12,11 @@ use super::options::{Begin, Options, StartError, Summary};
 use super::output::Output;
 use super::schedule::Schedule;
 use crate::backend::wait::Synchronize;
+use crate::injection::Pause;
 use crate::runtime::{self, Callback, Maybe, Opaque};
 
 /// A running recording. Dropping it stops it, without waiting for devices.
-pub struct Recorder(Running);
+pub struct Recorder(Running, Option<Pause>);
 
 enum Running {
     Here(LocalRecorder),
@@ -29,6 +30,7 @@ impl Recorder {
         options: Options,
         open: impl FnOnce() -> io::Result<O>,
     ) -> Result<Self, StartError> {
+        let pause = Pause::begin();
         let open = || open().map(Box::new).map_err(StartError::Io);
         let started = match runtime::foreign::<RecorderCalls>() {
             Some(runtime) => {
@@ -37,11 +39,14 @@ impl Recorder {
             }
             None => Self::start_here(Claim::take().ok_or(StartError::Busy)?, &options, open()?),
         };
-        started.map_err(StartError::Io)
+        let mut recorder = started.map_err(StartError::Io)?;
+        recorder.1 = Some(pause);
+        Ok(recorder)
     }
 
     fn start_here(claim: Claim, options: &Options, output: Box<dyn Output>) -> io::Result<Self> {
-        LocalRecorder::start(claim, options, output).map(|recorder| Self(Running::Here(recorder)))
+        LocalRecorder::start(claim, options, output)
+            .map(|recorder| Self(Running::Here(recorder), None))
     }
 
     fn start_elsewhere(
@@ -56,7 +61,7 @@ impl Recorder {
         let started =
             (runtime.start)(claim, COptions::new(options), output, Callback::new(&mut keep));
         let recorder = started.get().ok_or_else(|| io::Error::other(message))?;
-        Ok(Self(Running::Elsewhere { runtime, recorder, error }))
+        Ok(Self(Running::Elsewhere { runtime, recorder, error }, None))
     }
 
     /// Begins a recording that waits for [`Begin::AtGate`]. Whatever any thread does after this

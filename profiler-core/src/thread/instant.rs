@@ -44,8 +44,8 @@ pub(crate) fn mark(
             arguments.iter().map(|&(key, value)| CArgument::new(key, value)).collect();
         return (runtime.mark)(parent, site, payload.into(), Slice::new(&arguments));
     }
-    let Some(stack) = Stack::lock() else { return stack::count_interruption() };
-    let mode = Mode::get();
+    let Some(mut stack) = Stack::lock() else { return stack::count_interruption() };
+    let mode = stack.mode();
     if mode.nvtx() {
         nvtx::mark(site, payload);
     }
@@ -83,11 +83,11 @@ impl Span {
             return (runtime.start)(scope, site, kind as u8, payload.into());
         }
         let mut span = Self::NONE;
-        let Some(stack) = Stack::lock() else {
+        let Some(mut stack) = Stack::lock() else {
             stack::count_interruption();
             return span;
         };
-        let mode = Mode::get();
+        let mode = stack.mode();
         // NVTX has a future's polls, and would show its life as a second call.
         if mode.nvtx() && kind == SpanKind::Movable {
             span.nvtx = nvtx::start(site, payload);

@@ -14,7 +14,7 @@ use crate::fork::{self, ChildHook};
 use crate::memory::{self, StaticRef};
 use crate::runtime::{self, Section};
 use crate::thread_exit::ExitHook;
-use crate::{mode, nvtx, platform};
+use crate::{injection, mode, nvtx, platform};
 
 /// Stands in on a thread that has no state, so that no path needs a null check.
 static PLACEHOLDER: ThreadState = ThreadState::placeholder();
@@ -81,6 +81,7 @@ pub(super) fn take(at_exit: &'static ExitHook) -> Option<&'static ThreadState> {
     }
     watch_for_fork();
     nvtx::initialize();
+    injection::connect();
     let claim =
         |state: &&ThreadState| !state.taken.load(Relaxed) && !state.taken.swap(true, Acquire);
     let taken = if at_exit.arm() { all().find(claim).or_else(append) } else { None };
@@ -130,6 +131,7 @@ pub(crate) fn watch_for_fork() {
 
 extern "C" fn reset_in_child() {
     mode::clear();
+    injection::reset_in_child();
     // The parent's other threads may have been halfway through taking or returning a block.
     pool::forget_all();
     loss::take().for_each(drop);

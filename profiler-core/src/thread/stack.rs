@@ -15,7 +15,7 @@ use crate::mode::Mode;
 use crate::table::scope::{self, MAX_DEPTH};
 use crate::thread_exit::ExitHook;
 use crate::value::Number;
-use crate::{nvtx, step};
+use crate::{injection, nvtx, step};
 
 /// The calling thread's stack, locked and with all its frames written. Dropping it publishes the
 /// new position, which unlocks it.
@@ -54,6 +54,18 @@ impl Stack {
         self.state.frame(self.depth())
     }
 
+    /// The mode for an event that begins something. On standby, a recording starts first.
+    #[inline(always)]
+    pub fn mode(&mut self) -> Mode {
+        let mode = Mode::get();
+        if !mode.standby() {
+            return mode;
+        }
+        std::hint::cold_path();
+        self.while_unlocked(injection::wake);
+        Mode::get()
+    }
+
     /// The thread's queue, if `mode` has a recording.
     #[inline(always)]
     pub fn events(&self, mode: Mode) -> Option<Events> {
@@ -67,11 +79,12 @@ impl Stack {
         let Opening { scope, resume, step, payload, token, key, closed } = opening;
         let (step, payload) = (step.get(), payload.get());
         debug_assert!(self.depth() < MAX_DEPTH);
+        let mut mode = self.mode();
         if let Some(number) = step.filter(|_| !resume) {
-            // This may open the gate, so it comes before the mode is read.
             self.while_unlocked(|| step::began(number));
+            // That may have opened the gate.
+            mode = Mode::get();
         }
-        let mode = Mode::get();
         if mode.nvtx() {
             std::hint::cold_path();
             nvtx::switch(self.position.floor(), scope, payload.or(step.map(Number::Uint)));

@@ -17,6 +17,8 @@ mod color;
 mod fork;
 #[path = "../../src/recorder/gate.rs"]
 mod gate;
+#[path = "../../src/injection.rs"]
+mod injection;
 #[path = "../../src/lock.rs"]
 mod lock;
 #[path = "../../src/memory.rs"]

@@ -1,6 +1,9 @@
 //! `kernscope run`.
 
 mod child;
+mod inject;
+#[cfg(target_os = "linux")]
+mod library;
 mod traces;
 
 use std::ffi::OsString;
@@ -10,6 +13,7 @@ use std::process::Command;
 
 use kernscope_core::{clock, process};
 
+use self::inject::InjectArgs;
 use self::traces::{Snapshot, has_placeholder};
 use crate::exit::{self, Result};
 use crate::inputs::ReadArgs;
@@ -28,6 +32,11 @@ pub struct Args {
     /// Where to record; {pid}, {rank} and {host} expand
     #[arg(short, long, value_name = "FILE", default_value = "run.kscope")]
     output: PathBuf,
+    /// Also sample the GPU's clocks, power, memory and throttling reasons with NVML
+    #[arg(long)]
+    nvml: bool,
+    #[command(flatten)]
+    inject: InjectArgs,
     #[command(flatten)]
     text: TextArgs,
     /// The program and its arguments
@@ -48,6 +57,10 @@ pub fn run(args: Args) -> Result {
     let mut command = Command::new(program);
     command.args(arguments).env("KERNSCOPE_OUT", &output);
     command.env(process::RUN_START_VARIABLE, clock::now_ns().to_string());
+    if args.nvml {
+        command.env("KERNSCOPE_NVML", "on");
+    }
+    let _library = args.inject.apply(&mut command);
     let status = child::run(&mut command).map_err(|error| format!("can't run {name}: {error}"))?;
 
     let written = Snapshot::of(&output).written_since(&before);

@@ -1,0 +1,26 @@
+//! The library that `kernscope run` loads into a program.
+//!
+//! This crate is internal to kernscope and may change in any release.
+//!
+//! It is one more copy of the SDK. It serves the process's runtime, unless the program has a copy of
+//! its own. Every process of a run loads it, shells and compilers too, so it does nothing until the
+//! process has something to record.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `entry` | The functions that the loader and the SDK call |
+//! | `session` | Starts the process's recording, and gives way to the program's own |
+//! | `build_tools` | Recognises cargo and what it runs in order to build |
+
+#![cfg(target_os = "linux")]
+
+mod build_tools;
+mod entry;
+mod session;
+
+/// Runs when the library is loaded, which is before `main` if it is preloaded.
+fn on_load() {}
+
+/// Runs once in each process that records, forked ones too, just before its first recording. That is
+/// the library's own or that of the program's `init()`.
+fn before_first_recording() {}
