@@ -56,6 +56,7 @@ mod session;
 pub mod thread;
 #[cfg(feature = "tracing")]
 mod tracing;
+mod work;
 
 pub use init::{Profiler, init};
 pub use kernscope_core::measure::MeasureError;
@@ -66,6 +67,7 @@ pub use recording::{BackendStatus, Recording};
 #[cfg(feature = "report")]
 pub use report::{Report, ReportError};
 pub use session::{Session, SessionBuilder, StartError, StopError};
+pub use work::{Rates, Work};
 
 #[cfg(feature = "tracing")]
 pub use self::tracing::{TracingLayer, layer};
@@ -103,7 +105,9 @@ fn register_built_in_backends() {
 pub mod __private {
     pub use kernscope_core::color::colors;
     pub use kernscope_core::table::site::{CallSite, Description};
-    pub use kernscope_core::{Annotation, NO_MOVABLE_RANGE, NO_RANGE};
+    pub use kernscope_core::trace::{DataType, Work};
+    pub use kernscope_core::work::{data_type_of_literal, declare_here};
+    pub use kernscope_core::{Amount, Annotation, NO_MOVABLE_RANGE, NO_RANGE};
     pub use kernscope_macros::annotation;
 
     pub use crate::init::env_session::{EnvSession, Finished};

@@ -54,10 +54,16 @@ pub use kernscope_macros::annotate;
 /// | the colour, second, or `color =` | a CSS colour name (`green`, `"green"`), `0x76B900` or `"#76B900"`. The default follows from the name |
 /// | `index =` | an integer, a `Name` or a string that tells instances apart: `layer[3]` |
 /// | `payload =` | a number to store with this one range |
+/// | `flops =`, `bytes =`, `items =` | integers: the work that this one range stands for, from which reports give rates |
+/// | `dtype =` | the type of the FLOPs, which chooses the device's peak: `"f64"`, `"f32"`, `"tf32"`, `"f16"`, `"bf16"`, `"f8"` or `"i8"` |
 /// | `domain =` | the NVTX domain's name |
 /// | `category =` | the NVTX category's name or number |
 ///
 /// A call site may have 4,096 distinct indices and run-time names. Later ones read `layer[*]`.
+///
+/// Work is evaluated just after the range opens, and only while a session records, a `measure` call
+/// runs or a program is being built. So its expressions should have no side effects, and can't use
+/// `?` or `.await`.
 ///
 /// It costs a few nanoseconds, and two clock reads more while a session records. A name or an index
 /// that is a string at run time takes a lock as well; a `Name` does not.
@@ -81,7 +87,7 @@ macro_rules! step {
     ($($arguments:tt)*) => { $crate::__private::annotation!(step [$crate] $($arguments)*) };
 }
 
-/// Marks an instant. It takes the arguments of [`range!`], and costs about half as much.
+/// Marks an instant. It takes the arguments of [`range!`] but no work, and costs about half as much.
 ///
 /// ```
 /// kernscope::mark!("checkpoint saved", payload = 0.25);
@@ -89,6 +95,22 @@ macro_rules! step {
 #[macro_export]
 macro_rules! mark {
     ($($arguments:tt)*) => { $crate::__private::annotation!(mark [$crate] $($arguments)*) };
+}
+
+/// Records a value that changes over time. The value is an integer or a float, and is stored as an
+/// `f64`.
+///
+/// ```
+/// # let loss = 0.25;
+/// kernscope::counter!("loss", loss);
+/// kernscope::counter!("queue", 12, index = 3); // the counter `queue[3]`
+/// ```
+///
+/// A counter belongs to the process: its name alone identifies it, in any scope and on any thread.
+/// The value is always evaluated. It costs as much as a [`mark!`], and NVTX gets it as one.
+#[macro_export]
+macro_rules! counter {
+    ($($arguments:tt)*) => { $crate::__private::annotation!(counter [$crate] $($arguments)*) };
 }
 
 /// Starts a range that may end on another thread, and returns its

@@ -3,14 +3,15 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use kernscope_trace::{ScopeId, SiteId, Value};
+use kernscope_trace::{ScopeId, SiteId, Value, Work};
 
 use crate::mode::ENABLED;
 use crate::table::name::Name;
 use crate::table::site::{CallSite, Description, NO_SITE};
 use crate::thread::fast::OpenGuard;
-use crate::thread::{self, Ticket, instant};
+use crate::thread::{self, Ticket, amounts, instant};
 use crate::value::{Index, Number, Payload, RunTimeName, StepNumber};
+use crate::work;
 
 /// An annotation with its run-time arguments, about to become a range, a mark or a future.
 #[derive(Debug, Clone, Copy)]
@@ -97,6 +98,30 @@ impl Annotation {
         })
     }
 
+    /// Opens a range that declares work. It calls `work` only if something listens.
+    #[inline(always)]
+    pub fn range_with_work(self, work: impl FnOnce() -> Work) -> Range {
+        if let Some(range) = OpenGuard::open_if_no_listener(self.source.id_if_registered()) {
+            return Range::new(range);
+        }
+        std::hint::cold_path();
+        Range::with_work(thread::open_child(self.site(), None, self.payload), work)
+    }
+
+    /// Opens a step that declares work. The step may start a recording, so `work` comes after it.
+    #[inline]
+    pub fn step_with_work(self, number: &impl StepNumber, work: impl FnOnce() -> Work) -> Range {
+        Range::with_work(thread::open_child(self.site(), Some(number.step()), self.payload), work)
+    }
+
+    /// Records a value of the counter with this annotation's name.
+    #[inline]
+    pub fn counter(self, value: &impl Payload) {
+        if ENABLED && thread::observed() {
+            amounts::counter(self.site(), value.number());
+        }
+    }
+
     /// Opens a range that is a step.
     pub fn step(self, number: &impl StepNumber) -> Range {
         let ticket = thread::open_child(self.site(), Some(number.step()), self.payload);
@@ -132,6 +157,18 @@ impl Range {
     #[inline(always)]
     const fn new(range: OpenGuard) -> Self {
         Self { range: [range; ENABLED as usize], not_send: PhantomData }
+    }
+
+    /// The guard comes first, so that the range closes if `work` panics.
+    #[inline(always)]
+    fn with_work(ticket: Ticket, work: impl FnOnce() -> Work) -> Self {
+        let range = Self::new(OpenGuard::of(ticket));
+        if let Some(scope) = ticket.scope()
+            && work::is_wanted()
+        {
+            work::declare_for_new_range(scope, &work());
+        }
+        range
     }
 }
 

@@ -1,7 +1,7 @@
 //! Copies entries of the process's tables into a trace, each just before its first use.
 
 use kernscope_trace::{
-    BackendId, Call, DeviceId, IdSet, OriginId, Record, ScopeId, Sink, StringId,
+    BackendId, Call, DeviceId, IdSet, OriginId, Record, ScopeId, Sink, SiteId, StringId,
 };
 
 use crate::backend::catalog;
@@ -49,16 +49,20 @@ impl<S: Sink> Defining<S> {
         if id != ScopeId::ROOT {
             let (parent, site) = (scope::parent(id), scope::site(id));
             self.scope(parent);
-            if self.sites.insert(site.0) {
-                self.sink.record(Record::Site(site, Box::new(site::describe(site))));
-                if let Some(note) =
-                    folding::explain(site).filter(|note| !self.explanations.contains(note))
-                {
-                    self.explanations.push(note.clone());
-                    self.sink.record(Record::Note(note));
-                }
-            }
+            self.site(site);
             self.sink.record(Record::Scope { id, parent, site });
+        }
+    }
+
+    pub fn site(&mut self, id: SiteId) {
+        if self.sites.insert(id.0) {
+            self.sink.record(Record::Site(id, Box::new(site::describe(id))));
+            if let Some(note) =
+                folding::explain(id).filter(|note| !self.explanations.contains(note))
+            {
+                self.explanations.push(note.clone());
+                self.sink.record(Record::Note(note));
+            }
         }
     }
 
@@ -73,6 +77,9 @@ impl<S: Sink> Defining<S> {
             let origin = origin::get(id).cloned().unwrap_or_default();
             for part in &origin.parts {
                 self.scope(part.scope);
+            }
+            for built in &origin.work {
+                self.scope(built.scope);
             }
             self.sink.record(Record::Origin(id, Box::new(origin)));
         }
@@ -110,6 +117,13 @@ impl<S: Sink> Defining<S> {
                 self.device(op.device);
                 self.string(op.name);
                 self.origin(op.origin);
+            }
+            Record::Counter(sample) => {
+                if let Some(device) = sample.device {
+                    self.device(device);
+                }
+                self.string(sample.name);
+                self.string(sample.unit);
             }
             Record::Memory(memory) => {
                 if let Some(device) = memory.device {

@@ -39,6 +39,7 @@ pub mod thread;
 mod thread_exit;
 pub mod thread_names;
 mod value;
+pub mod work;
 
 pub use annotation::{Annotation, NO_RANGE, Range};
 pub use fork::is_forked_child;
@@ -54,7 +55,7 @@ pub use scope::{Entered, Scope, resume_child};
 pub use serve::link_runtime;
 pub use setting::setting;
 pub use table::name::Name;
-pub use value::{Index, Number, Payload, RunTimeName, StepNumber};
+pub use value::{Amount, Index, Number, Payload, RunTimeName, StepNumber};
 
 /// The record types, for the crates that build on this one.
 pub use kernscope_trace as trace;

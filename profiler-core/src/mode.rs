@@ -2,16 +2,22 @@
 //!
 //! [`crate::thread`] describes how threads and the recorder's gate agree on them.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use crate::sync::{AtomicBool, AtomicU32};
+use crate::sync::{AtomicU32, AtomicU64};
 
 /// False under feature `off`.
 pub const ENABLED: bool = !cfg!(feature = "off");
 
-static MODE: AtomicU32 = AtomicU32::new(0);
-/// Kept out of [`MODE`], because `measure` needs nothing from a range and must not slow it.
-static MEASURING: AtomicBool = AtomicBool::new(false);
+/// The low half is the [`Mode`]. The high half has the listeners that need a range's declared work
+/// and nothing else of it, so that they don't slow plain ranges. A range with work checks both
+/// halves with one load.
+static MODE: AtomicU64 = AtomicU64::new(0);
+
+/// A `measure` call is in progress.
+const MEASURING: u64 = 1 << 32;
+/// A program or a graph is being built.
+const BUILDING: u64 = 1 << 33;
 
 const NVTX: u32 = 1;
 const STANDBY: u32 = 2;
@@ -25,7 +31,7 @@ pub(crate) struct Mode(u32);
 impl Mode {
     #[inline(always)]
     pub fn get() -> Self {
-        Self(MODE.load(Acquire))
+        Self(MODE.load(Acquire) as u32)
     }
 
     /// Whether there is no recording, no NVTX tool and no standby.
@@ -58,15 +64,11 @@ impl Mode {
 }
 
 pub(crate) fn enable_nvtx() {
-    MODE.fetch_or(NVTX, AcqRel);
+    MODE.fetch_or(NVTX.into(), AcqRel);
 }
 
 pub(crate) fn set_standby(standby: bool) {
-    if standby {
-        MODE.fetch_or(STANDBY, AcqRel);
-    } else {
-        MODE.fetch_and(!STANDBY, AcqRel);
-    }
+    set_flag(STANDBY.into(), standby);
 }
 
 /// An epoch that none of the last billion recordings has had.
@@ -77,28 +79,58 @@ pub(crate) fn new_epoch() -> u32 {
 
 /// Turns recording on. Only the gate of the process's one recorder calls this, and only once.
 pub(crate) fn begin_epoch(epoch: u32) {
-    let before = Mode(MODE.fetch_or(epoch << EPOCH_SHIFT, AcqRel));
+    let before = Mode(MODE.fetch_or((epoch << EPOCH_SHIFT).into(), AcqRel) as u32);
     debug_assert!(!before.recording(), "two gates are open");
 }
 
 /// Turns recording off. Only the gate that began `epoch` calls this.
 pub(crate) fn end_epoch(epoch: u32) {
-    let before = Mode(MODE.fetch_and(NVTX | STANDBY, AcqRel));
+    let before =
+        Mode(MODE.fetch_and(u64::from(NVTX | STANDBY) | MEASURING | BUILDING, AcqRel) as u32);
     debug_assert_eq!(before.epoch(), epoch, "a gate ended an epoch that was not its own");
 }
 
 /// Whether any `measure` call is in progress.
 #[inline(always)]
 pub(crate) fn measuring() -> bool {
-    MEASURING.load(Acquire)
+    MODE.load(Acquire) & MEASURING != 0
 }
 
 pub(crate) fn set_measuring(measuring: bool) {
-    MEASURING.store(measuring, Release);
+    set_flag(MEASURING, measuring);
 }
 
-/// Turns everything off. A forked child has none of its parent's listeners.
+/// Whether any program or graph is being built.
+#[inline(always)]
+pub(crate) fn building() -> bool {
+    MODE.load(Acquire) & BUILDING != 0
+}
+
+pub(crate) fn set_building(building: bool) {
+    set_flag(BUILDING, building);
+}
+
+fn set_flag(flag: u64, set: bool) {
+    if set {
+        MODE.fetch_or(flag, AcqRel);
+    } else {
+        MODE.fetch_and(!flag, AcqRel);
+    }
+}
+
+/// Whether the mode is idle, and nothing wants declared work either.
+#[inline(always)]
+pub(crate) fn has_no_listener() -> bool {
+    MODE.load(Acquire) == 0
+}
+
+/// Whether a recording, a `measure` call or a build would take declared work.
+#[inline(always)]
+pub(crate) fn wants_work() -> bool {
+    MODE.load(Acquire) & !u64::from(NVTX) != 0
+}
+
+/// Turns the listeners off, since a forked child has none of its parent's. It keeps the builds.
 pub(crate) fn clear() {
-    MODE.store(0, Release);
-    set_measuring(false);
+    MODE.fetch_and(BUILDING, AcqRel);
 }

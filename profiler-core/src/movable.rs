@@ -1,6 +1,6 @@
 //! Intervals that may end on another thread.
 
-use kernscope_trace::{ScopeId, SiteId, SpanKind};
+use kernscope_trace::{ScopeId, SiteId, SpanKind, Work};
 
 use crate::annotation::Annotation;
 use crate::mode::ENABLED;
@@ -8,6 +8,7 @@ use crate::scope::Scope;
 use crate::thread;
 use crate::thread::instant::Span;
 use crate::value::Number;
+use crate::work;
 
 /// A range that ends when this handle is dropped, on whichever thread has it.
 ///
@@ -27,6 +28,16 @@ impl Annotation {
     /// Starts a range that may end on any thread.
     pub fn start(self) -> MovableRange {
         MovableRange::start(thread::current(), self.site(), SpanKind::Movable, self.payload)
+    }
+
+    /// Starts such a range with declared work. It calls `work` only if something listens.
+    pub fn start_with_work(self, work: impl FnOnce() -> Work) -> MovableRange {
+        let range = self.start();
+        // Where the table had no room, the range has its parent's scope.
+        if work::is_wanted() && range.scope != thread::current() {
+            work::declare(range.scope, &work());
+        }
+        range
     }
 }
 

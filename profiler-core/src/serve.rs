@@ -4,11 +4,13 @@
 
 use crate::backend::dispatch::PortCalls;
 use crate::backend::registry::RegistryCalls;
-use crate::measure::MeasureCalls;
+use crate::measure::{MeasureCalls, MeasuredWorkCalls};
 use crate::recorder::RecorderCalls;
 use crate::runtime::Table;
 use crate::table::{name, origin, scope, site};
+use crate::thread::amounts::CounterCalls;
 use crate::thread::{InstantCalls, KeyedCalls, RangeCalls, SuspendCalls, TokenCalls};
+use crate::work::WorkCalls;
 use crate::{clock, injection, setting, step, thread_names};
 
 /// Nothing in Rust need refer to it, so `used` is what brings it and its note into the link. Under
@@ -32,7 +34,10 @@ static TABLE: Table = Table::new()
     .with::<MeasureCalls>()
     .with::<RecorderCalls>()
     .with::<injection::InjectionCalls>()
-    .with::<thread_names::ThreadNameCalls>();
+    .with::<thread_names::ThreadNameCalls>()
+    .with::<CounterCalls>()
+    .with::<WorkCalls>()
+    .with::<MeasuredWorkCalls>();
 
 // `runtime::notes` reads this, and has its layout.
 #[cfg(not(feature = "off"))]

@@ -18,6 +18,18 @@ pub enum Number {
     Float(f64),
 }
 
+impl Number {
+    /// The nearest float.
+    #[inline]
+    pub(crate) fn to_f64(self) -> f64 {
+        match self {
+            Self::Uint(value) => value as f64,
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+}
+
 /// An argument of a range or a mark, as it crosses between copies of the SDK.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -66,6 +78,26 @@ pub trait Payload {
     /// The payload as it is stored.
     fn number(&self) -> Number;
 }
+
+/// What `flops =`, `bytes =` and `items =` take.
+#[diagnostic::on_unimplemented(message = "an amount of work is an integer, not `{Self}`")]
+pub trait Amount {
+    /// The nearest amount that can be stored, which is 0 for a negative one.
+    fn amount(&self) -> u64;
+}
+
+macro_rules! amounts {
+    ($($type:ty),+) => {$(
+        impl Amount for $type {
+            #[inline(always)]
+            fn amount(&self) -> u64 {
+                u64::try_from(Ord::max(*self, 0)).unwrap_or(u64::MAX)
+            }
+        }
+    )+};
+}
+
+amounts!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
 
 /// What `index =` takes.
 #[diagnostic::on_unimplemented(
@@ -184,6 +216,7 @@ macro_rules! references {
 
 references! {
     Payload::number() -> Number;
+    Amount::amount() -> u64;
     Index::index_of(site) -> SiteId;
     StepNumber::step() -> u64;
     RunTimeName::name_of(site) -> SiteId;

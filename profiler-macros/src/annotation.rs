@@ -57,6 +57,14 @@ pub fn expression(
     code
 }
 
+/// An expression that opens the range of `annotation`, with the `work` closure if it has one.
+pub fn range(annotation: &TokenStream, work: Option<&TokenStream>) -> TokenStream {
+    match work {
+        Some(work) => hygienic!(#annotation.range_with_work(#work)),
+        None => hygienic!(#annotation.range()),
+    }
+}
+
 /// `&(value)`, such that a type error points at the value.
 pub fn borrowed(value: &Expr) -> TokenStream {
     quote_spanned!(Span::mixed_site().located_at(value.span())=> &(#value))

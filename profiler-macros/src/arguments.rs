@@ -16,6 +16,7 @@ pub enum Kind {
     Step,
     Mark,
     Start,
+    Counter,
 }
 
 #[derive(Clone)]
@@ -34,6 +35,11 @@ pub struct Arguments {
     pub index: Option<Expr>,
     pub payload: Option<Expr>,
     pub step: Option<Expr>,
+    /// A counter's value.
+    pub value: Option<Expr>,
+    /// `flops`, `bytes` and `items`.
+    pub amounts: [Option<Expr>; 3],
+    pub data_type: Option<Expr>,
     pub crate_path: Option<Expr>,
     pub skip: Option<Span>,
 }
@@ -44,8 +50,11 @@ impl Arguments {
     }
 
     fn parse_list(input: ParseStream<'_>, kind: Kind) -> Result<Self> {
-        let positional: &[_] =
-            if kind == Kind::Step { &["name", "step", "color"] } else { &["name", "color"] };
+        let positional: &[_] = match kind {
+            Kind::Step => &["name", "step", "color"],
+            Kind::Counter => &["name", "value", "color"],
+            _ => &["name", "color"],
+        };
         let mut positional = positional.iter();
         let mut arguments = Self::default();
         while !input.is_empty() {
@@ -73,7 +82,12 @@ impl Arguments {
                 input.parse::<Token![,]>()?;
             }
         }
-        Ok(arguments)
+        match (&arguments.data_type, &arguments.amounts[0]) {
+            (Some(data_type), None) => {
+                fail(data_type.span(), "`dtype` is the type of the FLOPs, so it needs `flops =`")
+            }
+            _ => Ok(arguments),
+        }
     }
 
     fn set_positional(&mut self, key: Option<&str>, value: Expr, kind: Kind) -> Result<()> {
@@ -98,11 +112,23 @@ impl Arguments {
             "domain" => self.domain.replace(value).is_some(),
             "category" => self.category.replace(category(value)).is_some(),
             "index" => self.index.replace(value).is_some(),
+            "payload" if kind == Kind::Counter => {
+                return fail(span, "a counter has no payload: its value comes after its name");
+            }
+            "flops" | "bytes" | "items" | "dtype" if matches!(kind, Kind::Mark | Kind::Counter) => {
+                return fail(span, format!("`{key}` goes on a range, since a rate needs a time"));
+            }
+            "flops" => self.amounts[0].replace(value).is_some(),
+            "bytes" => self.amounts[1].replace(value).is_some(),
+            "items" => self.amounts[2].replace(value).is_some(),
+            "dtype" => self.data_type.replace(value).is_some(),
+            "value" if kind == Kind::Counter => self.value.replace(value).is_some(),
             "payload" => self.payload.replace(value).is_some(),
             "step" if kind == Kind::Step => self.step.replace(value).is_some(),
             "crate" if kind == Kind::Attribute => self.crate_path.replace(value).is_some(),
             _ => {
-                let known = "`name`, `color`, `domain`, `category`, `index` and `payload`";
+                let known = "`name`, `color`, `domain`, `category`, `index`, `payload`, `flops`, \
+                             `bytes`, `items` and `dtype`";
                 return fail(span, format!("unknown argument `{key}`: the arguments are {known}"));
             }
         };
@@ -189,7 +215,7 @@ fn literal(value: &Expr) -> Option<&Lit> {
     if let Expr::Lit(literal) = ungrouped(value) { Some(&literal.lit) } else { None }
 }
 
-fn string(value: &Expr) -> Option<&LitStr> {
+pub fn string(value: &Expr) -> Option<&LitStr> {
     if let Lit::Str(text) = literal(value)? { Some(text) } else { None }
 }
 

@@ -4,12 +4,20 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{ReturnType, Signature};
 
-use crate::annotation::never_run;
+use crate::annotation::{never_run, range};
 use crate::item::Body;
 use crate::{OFF, hygienic};
 
-/// Makes `body` run under `annotation`.
-pub fn annotate(body: &mut Body, signature: &Signature, annotation: &TokenStream) {
+/// Makes `body` run under `annotation`. `work` is the closure that gives its declared work.
+pub fn annotate(
+    body: &mut Body,
+    signature: &Signature,
+    facade: &TokenStream,
+    annotation: &TokenStream,
+    work: Option<&TokenStream>,
+) {
+    let declare = work.map(|work| hygienic!(#facade::__private::declare_here(#work);));
+    let polled_in_scope = |statements: &TokenStream| hygienic!(#annotation.future(async move { #declare #statements }).await);
     let statements = &body.statements;
     if begins_with_item(statements) {
         // The user's items are about to follow a statement of ours.
@@ -17,19 +25,17 @@ pub fn annotate(body: &mut Body, signature: &Signature, annotation: &TokenStream
     }
     body.statements = if OFF {
         let checked = never_run(annotation);
-        hygienic!(#checked #statements)
+        let checked_work = work.map(never_run);
+        hygienic!(#checked #checked_work #statements)
     } else if signature.asyncness.is_some() {
         let hint = return_type_hint(&signature.output);
-        polled_in_scope(annotation, &hygienic!(#hint #statements))
-    } else if let Some(statements) = annotate_returned_future(statements, annotation) {
+        polled_in_scope(&hygienic!(#hint #statements))
+    } else if let Some(statements) = annotate_returned_future(statements, &polled_in_scope) {
         statements
     } else {
-        hygienic!(let _range = #annotation.range(); #statements)
+        let range = range(annotation, work);
+        hygienic!(let _range = #range; #statements)
     };
-}
-
-fn polled_in_scope(annotation: &TokenStream, statements: &TokenStream) -> TokenStream {
-    hygienic!(#annotation.future(async move { #statements }).await)
 }
 
 /// Lets `return` and `?` in an `async` block convert to the function's type, as they did before.
@@ -55,17 +61,17 @@ fn return_type_hint(output: &ReturnType) -> Option<TokenStream> {
 /// the work is in that future.
 fn annotate_returned_future(
     statements: &TokenStream,
-    annotation: &TokenStream,
+    polled_in_scope: &dyn Fn(&TokenStream) -> TokenStream,
 ) -> Option<TokenStream> {
     let tokens: Vec<_> = statements.clone().into_iter().collect();
     let (last, before) = tokens.split_last()?;
     let last = group_in(last)?;
     let contents = match (before, last.delimiter()) {
         ([.., a, b], Delimiter::Brace) if is_word(a, "async") && is_word(b, "move") => {
-            polled_in_scope(annotation, &last.stream())
+            polled_in_scope(&last.stream())
         }
         ([.., a, _, _, b], Delimiter::Parenthesis) if is_word(a, "Box") && is_word(b, "pin") => {
-            annotate_returned_future(&last.stream(), annotation)?
+            annotate_returned_future(&last.stream(), polled_in_scope)?
         }
         _ => return None,
     };

@@ -7,7 +7,7 @@ use syn::{ImplItem, Result};
 
 use crate::arguments::{Arguments, Kind};
 use crate::item::{Function, ImplBlock, Item, Member};
-use crate::{OFF, annotation, body, crate_path, fail, hygienic, method};
+use crate::{OFF, annotation, body, crate_path, fail, hygienic, method, work};
 
 /// Expands `range!` and its siblings.
 pub fn call(input: TokenStream) -> Result<TokenStream> {
@@ -19,6 +19,7 @@ pub fn call(input: TokenStream) -> Result<TokenStream> {
         "step" => Kind::Step,
         "mark" => Kind::Mark,
         "start" => Kind::Start,
+        "counter" => Kind::Counter,
         _ => Kind::Range,
     };
     let (facade, arguments) = (facade.stream(), Arguments::parse(input.collect(), kind)?);
@@ -27,16 +28,28 @@ pub fn call(input: TokenStream) -> Result<TokenStream> {
     }
     let site = annotation::expression(&facade, &arguments, hygienic!(""), Span::call_site());
     let no_range = hygienic!(#facade::__private::NO_RANGE);
+    let work = work::closure(&facade, &arguments);
     let (code, value_when_off) = match (kind, arguments.step.as_ref().map(annotation::borrowed)) {
         (Kind::Step, None) => {
             return fail(Span::call_site(), "a step needs its number, as in `step!(\"train\", i)`");
         }
-        (Kind::Step, Some(number)) => (hygienic!(#site.step(#number)), no_range),
+        (Kind::Step, Some(number)) => match work {
+            Some(work) => (hygienic!(#site.step_with_work(#number, #work)), no_range),
+            None => (hygienic!(#site.step(#number)), no_range),
+        },
+        (Kind::Counter, _) => {
+            let Some(value) = arguments.value.as_ref().map(annotation::borrowed) else {
+                let message = "a counter needs its value, as in `counter!(\"loss\", loss)`";
+                return fail(Span::call_site(), message);
+            };
+            (hygienic!(#site.counter(#value)), TokenStream::new())
+        }
         (Kind::Mark, _) => (hygienic!(#site.mark()), TokenStream::new()),
         (Kind::Start, _) => {
-            (hygienic!(#site.start()), hygienic!(#facade::__private::NO_MOVABLE_RANGE))
+            let start = work.map_or(hygienic!(start()), |work| hygienic!(start_with_work(#work)));
+            (hygienic!(#site.#start), hygienic!(#facade::__private::NO_MOVABLE_RANGE))
         }
-        (Kind::Range | Kind::Attribute, _) => (hygienic!(#site.range()), no_range),
+        (Kind::Range | Kind::Attribute, _) => (annotation::range(&site, work.as_ref()), no_range),
     };
     if OFF {
         let checked = annotation::never_run(&code);
@@ -61,9 +74,8 @@ pub fn attribute(arguments: TokenStream, item: TokenStream) -> Result<TokenStrea
 }
 
 fn annotate_block(block: ImplBlock, shared: &Arguments) -> Result<TokenStream> {
-    if let Some(value) =
-        shared.run_time_name().or(shared.index.as_ref()).or(shared.payload.as_ref())
-    {
+    let mut values = [&shared.index, &shared.payload].into_iter().chain(&shared.amounts).flatten();
+    if let Some(value) = shared.run_time_name().or(values.next()) {
         return fail(
             value.span(),
             "a run-time value goes on a method, and not on its `impl` block",
@@ -122,6 +134,6 @@ fn annotate_function(
     let facade =
         arguments.crate_path.as_ref().map_or_else(crate_path::facade, ToTokens::to_token_stream);
     let site = annotation::expression(&facade, arguments, default_name, signature.ident.span());
-    body::annotate(body, signature, &site);
+    body::annotate(body, signature, &facade, &site, work::closure(&facade, arguments).as_ref());
     Ok(function.into_token_stream())
 }

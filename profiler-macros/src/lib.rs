@@ -14,6 +14,7 @@ mod crate_path;
 mod expand;
 mod item;
 mod method;
+mod work;
 
 use proc_macro::TokenStream;
 

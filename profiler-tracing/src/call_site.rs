@@ -9,6 +9,7 @@ use kernscope_core::trace::SiteId;
 use tracing_core::Metadata;
 
 use crate::fields::{FieldOptions, Role};
+use crate::work::WorkFields;
 
 const BUCKETS: usize = 1024;
 /// How many pairs of colour and category one call site may have. Later ones get neither.
@@ -49,6 +50,7 @@ pub struct CallSite {
     pub has_numbers: bool,
     /// Whether any field has another role.
     pub has_fields: bool,
+    pub work: Option<WorkFields>,
     styles: Box<[OnceLock<Style>]>,
     next: Link,
 }
@@ -71,6 +73,7 @@ impl CallSite {
             has_numbers: roles.iter().flatten().any(|role| role.is_number()),
             has_fields: roles.iter().flatten().any(|role| !role.is_number()),
             roles,
+            work: WorkFields::of(metadata).filter(|_| options.work),
             styles: (0..if is_styled { STYLES } else { 0 }).map(|_| OnceLock::new()).collect(),
             next: Link::new(),
         }

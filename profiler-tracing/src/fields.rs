@@ -36,11 +36,12 @@ pub struct FieldOptions {
     pub index: Vec<String>,
     pub step: String,
     pub arguments: bool,
+    pub work: bool,
 }
 
 impl Default for FieldOptions {
     fn default() -> Self {
-        Self { index: Vec::new(), step: "step".into(), arguments: false }
+        Self { index: Vec::new(), step: "step".into(), arguments: false, work: true }
     }
 }
 

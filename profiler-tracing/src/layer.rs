@@ -15,6 +15,7 @@ use crate::call_site::CallSites;
 use crate::fields::{FieldOptions, Fields};
 use crate::numbers::Numbers;
 use crate::spans::{Slot, Spans};
+use crate::work::SpanWork;
 
 /// A `tracing_subscriber` layer that makes a scope of every span.
 ///
@@ -27,6 +28,8 @@ use crate::spans::{Slot, Spans};
 /// | `category` | the NVTX category |
 /// | `payload` | a number or a `bool` to store with each entry |
 /// | `step` | the number of the step that the span is |
+/// | `flops`, `bytes`, `items` | the work that the span stands for. It counts once, however often the span is entered |
+/// | `dtype` | the type of the FLOPs, as a string such as `"bf16"` |
 ///
 /// A `target:` other than the module's path is the NVTX domain.
 ///
@@ -37,6 +40,7 @@ pub struct TracingLayer {
     options: FieldOptions,
     marks: bool,
     creation_scope: bool,
+    work_per_entry: bool,
     call_sites: CallSites,
     spans: Spans,
 }
@@ -78,6 +82,20 @@ impl TracingLayer {
         self
     }
 
+    /// Takes the fields `flops`, `bytes` and `items` as declared work. On by default. Turn it off if
+    /// the program uses those names for something else.
+    pub fn with_work(mut self, declare: bool) -> Self {
+        self.options.work = declare;
+        self
+    }
+
+    /// Counts a span's work at each entry, for a span that is made once and entered for every call.
+    /// Off by default, since a future enters its span at each poll.
+    pub fn with_work_per_entry(mut self, each: bool) -> Self {
+        self.work_per_entry = each;
+        self
+    }
+
     /// What a span that is entered now nests under.
     #[inline(always)]
     fn parent_of(&self, slot: &Slot) -> Parent {
@@ -87,7 +105,7 @@ impl TracingLayer {
         }
     }
 
-    /// Enters any span: one with a step, a payload or arguments, or with no slot in the table.
+    /// Enters any span: one with a step, a payload, work or arguments, or with no slot in the table.
     #[inline(never)]
     fn enter_with_fields<S>(&self, id: &Id, context: &Context<'_, S>)
     where
@@ -109,6 +127,9 @@ impl TracingLayer {
     fn enter_slot(&self, key: u64, slot: &Slot) {
         let (step, payload) = (slot.numbers.step(), slot.numbers.payload());
         let ticket = keyed::open(key, self.parent_of(slot), slot.site(), step, payload);
+        if let Some((mut work, scope)) = slot.work().zip(ticket.scope()) {
+            work.enter(scope, self.work_per_entry);
+        }
         if self.options.arguments
             && thread::recording()
             && let Some(fields) = slot.fields()
@@ -156,6 +177,11 @@ where
             if call_site.has_numbers {
                 attributes.record(&mut slot.numbers.visitor(&call_site.roles));
             }
+            if let Some(fields) = call_site.work {
+                let mut work = SpanWork::default();
+                work.record(fields, false, |visitor| attributes.record(visitor));
+                slot.set_work(work);
+            }
             slot.set_site(slot.fields().map_or(call_site.plain, |mut fields| {
                 fields.reset(call_site);
                 attributes.record(&mut *fields);
@@ -176,6 +202,11 @@ where
             if let Some(number) = step.filter(|_| slot.numbers.step() != step) {
                 step::closed(number);
             }
+            if let Some((mut work, fields)) = slot.work().zip(call_site.work) {
+                // Between entries that each count, a new value is for the next one.
+                let replace = !self.work_per_entry || keyed::scope_of(id.into_u64()).is_some();
+                work.record(fields, replace, |visitor| values.record(visitor));
+            }
             if let Some(mut fields) = slot.fields() {
                 values.record(&mut *fields);
                 slot.set_site(fields.site(call_site));
@@ -189,7 +220,7 @@ where
         }
         match self.spans.in_table(id) {
             // With constant arguments, this compiles to the few branches that a plain span needs.
-            Some(slot) if slot.numbers.is_empty() && !self.options.arguments => {
+            Some(slot) if slot.is_plain() && !self.options.arguments => {
                 keyed::open(id.into_u64(), self.parent_of(slot), slot.site(), None, None);
             }
             _ => self.enter_with_fields(id, &context),
@@ -238,6 +269,7 @@ impl fmt::Debug for TracingLayer {
             .field("fields", &self.options)
             .field("marks", &self.marks)
             .field("creation_scope", &self.creation_scope)
+            .field("work_per_entry", &self.work_per_entry)
             .finish_non_exhaustive()
     }
 }

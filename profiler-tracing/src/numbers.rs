@@ -105,11 +105,14 @@ impl Visit for Visitor<'_> {
 
     /// A field written `step = %i` arrives as text.
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.keep(field, (NONE, 0), || {
-            let mut digits = Digits(None);
-            write!(digits, "{value:?}").ok().and(digits.0)
-        });
+        self.keep(field, (NONE, 0), || digits(value));
     }
+}
+
+/// The number that `value` prints as, if it prints as one.
+pub fn digits(value: &dyn fmt::Debug) -> Option<u64> {
+    let mut digits = Digits(None);
+    write!(digits, "{value:?}").ok().and(digits.0)
 }
 
 /// Reads a number as it is formatted, and fails at anything else.

@@ -17,6 +17,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::fields::Fields;
 use crate::numbers::Numbers;
+use crate::work::SpanWork;
 
 const SLOTS: usize = 4096;
 
@@ -30,8 +31,10 @@ pub struct Slot {
     scope: AtomicU32,
     token: AtomicU32,
     has_fields: AtomicBool,
+    has_work: AtomicBool,
     pub numbers: Numbers,
     fields: Mutex<Fields>,
+    work: Mutex<SpanWork>,
 }
 
 impl Slot {
@@ -40,7 +43,24 @@ impl Slot {
         self.scope.store(made_in.scope.0, Relaxed);
         self.token.store(made_in.token, Relaxed);
         self.has_fields.store(has_fields, Relaxed);
+        self.has_work.store(false, Relaxed);
         self.numbers.clear();
+    }
+
+    /// Whether an entry needs no step, payload or work.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.numbers.is_empty() && !self.has_work.load(Relaxed)
+    }
+
+    pub fn set_work(&self, work: SpanWork) {
+        *lock(&self.work) = work;
+        self.has_work.store(true, Relaxed);
+    }
+
+    /// The span's work, if it has fields for any.
+    pub fn work(&self) -> Option<MutexGuard<'_, SpanWork>> {
+        self.has_work.load(Relaxed).then(|| lock(&self.work))
     }
 
     #[inline]

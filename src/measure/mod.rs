@@ -5,12 +5,13 @@
 
 mod times;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kernscope_core::measure::{self as engine, Collected, MeasureError};
-use kernscope_model::join::Join;
+use kernscope_model::join::{Join, Joined};
 
 pub use self::times::{KernelTimes, Times};
+use crate::work::{Rates, Work};
 
 /// Runs `work`, waits for the kernels that it launched, and returns their times.
 ///
@@ -79,8 +80,14 @@ impl Measure {
     /// Measures one run of `work`.
     pub fn once<T>(&self, work: impl FnOnce() -> T) -> Result<Measured<T>, MeasureError> {
         crate::register_built_in_backends();
-        let (value, collected) = engine::collect(self.all_threads, self.timeout, work)?;
-        Ok(Measured { value, kernels: kernels(collected) })
+        let timed = || {
+            let start = Instant::now();
+            (work(), start.elapsed())
+        };
+        let ((value, host_time), collected) =
+            engine::collect(self.all_threads, self.timeout, timed)?;
+        let joined = join(collected);
+        Ok(Measured { value, kernels: kernels(&joined), work: Work::of(&joined), host_time })
     }
 
     /// Measures `iterations` runs of `work`, or one if that is 0. Each must run the same kernels.
@@ -94,7 +101,8 @@ impl Measure {
         for _ in 0..self.warm_up {
             self.once(&mut work)?;
         }
-        let Measured { mut value, kernels } = self.once(&mut work)?;
+        let Measured { mut value, kernels, work: declared, host_time } = self.once(&mut work)?;
+        let mut host_times = Times(vec![host_time]);
         let mut table = times::RunTable::new(kernels);
         for iteration in 1..iterations {
             let measured = self.once(&mut work)?;
@@ -102,19 +110,26 @@ impl Measure {
                 return Err(engine::iterations_differ(iteration));
             }
             value = measured.value;
+            host_times.0.push(measured.host_time);
         }
         let (total, kernels) = table.finish();
-        Ok(Repeated { value, total, kernels })
+        Ok(Repeated { value, total, kernels, work: declared, host_times })
     }
 }
 
-/// Joins the operations to their scopes as a report would, and puts them in launch order.
+/// Joins the operations to their scopes as a report would.
 #[inline]
-fn kernels(collected: Collected) -> Vec<Kernel> {
+pub(crate) fn join(collected: Collected) -> Joined {
     let mut join = Join::default();
     collected.replay(&mut join);
-    let Some(joined) = join.finish().pop() else { return Vec::new() };
-    let mut ops: Vec<_> = joined.ops().collect();
+    join.finish().pop().unwrap_or_default()
+}
+
+/// The kernels, in launch order.
+#[inline]
+pub(crate) fn kernels(joined: &Joined) -> Vec<Kernel> {
+    // The untimed operations are no kernels, and only carry declared work.
+    let mut ops: Vec<_> = joined.ops().filter(|op| op.duration_ns().is_some()).collect();
     ops.sort_by_key(|op| (op.launch().map(|launch| launch.start_ns), op.start_ns()));
     let kernel = |op: kernscope_model::join::JoinedOp<'_>| Kernel {
         name: op.name().into(),
@@ -141,6 +156,9 @@ pub struct Kernel {
 pub struct Measured<T> {
     value: T,
     kernels: Vec<Kernel>,
+    work: Work,
+    /// How long the closure ran.
+    host_time: Duration,
 }
 
 impl<T> Measured<T> {
@@ -152,6 +170,27 @@ impl<T> Measured<T> {
     /// The kernels, in the order of their launches.
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
+    }
+
+    /// The work that the closure's ranges declared, and that of the graphs and programs that it ran.
+    pub fn work(&self) -> Work {
+        self.work
+    }
+
+    /// That work over [`total`](Self::total), or over the closure's own time if no kernel ran.
+    ///
+    /// ```
+    /// let stream = kernscope::host::Stream::new("compute");
+    /// let measured = kernscope::measure(|| {
+    ///     let _range = kernscope::range!("scale", flops = 1024, bytes = 8 * 1024);
+    ///     stream.launch("scale", || {});
+    /// })?;
+    /// assert_eq!(measured.work().flops, Some(1024));
+    /// println!("{}", measured.rates());
+    /// # Ok::<(), kernscope::MeasureError>(())
+    /// ```
+    pub fn rates(&self) -> Rates {
+        self.work.rates(self.total().unwrap_or(self.host_time))
     }
 
     /// What the closure returned.
@@ -171,6 +210,8 @@ pub struct Repeated<T> {
     value: T,
     total: Option<Times>,
     kernels: Vec<KernelTimes>,
+    work: Work,
+    host_times: Times,
 }
 
 impl<T> Repeated<T> {
@@ -182,6 +223,18 @@ impl<T> Repeated<T> {
     /// The kernels of one run, in the order of their launches.
     pub fn kernels(&self) -> &[KernelTimes] {
         &self.kernels
+    }
+
+    /// The work of the first measured run. See [`Measured::work`].
+    pub fn work(&self) -> Work {
+        self.work
+    }
+
+    /// That work over the median [`total`](Self::total), or over the closure's own median time if no
+    /// kernel ran.
+    #[inline]
+    pub fn rates(&self) -> Rates {
+        self.work.rates(self.total().unwrap_or(&self.host_times).median())
     }
 
     /// Takes what the closure returned in the last run.

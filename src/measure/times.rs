@@ -6,7 +6,7 @@ use super::Kernel;
 
 /// One duration from each run. There is at least one.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Times(Vec<Duration>);
+pub struct Times(pub(super) Vec<Duration>);
 
 impl Times {
     /// The durations, in the order of the runs.

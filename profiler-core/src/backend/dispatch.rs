@@ -9,7 +9,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use kernscope_trace::file::{decode_record, encode_record};
-use kernscope_trace::{BackendId, Call, CallKind, Device, DeviceId, Memory, Outcome, Record};
+use kernscope_trace::{
+    BackendId, Call, CallKind, CounterSample, Device, DeviceId, Memory, Outcome, Record,
+};
 
 use super::catalog;
 use super::operation::Operation;
@@ -197,8 +199,8 @@ pub(super) fn report_operation(backend: BackendId, operation: &Operation) {
     subscribers::publish(Event::Operation(backend, operation));
 }
 
-/// Reports a sync point, a loss, or a memory record. The last gets the present time, and the
-/// calling thread and its scope.
+/// Reports a sync point, a loss, a counter's sample or a memory record. The last two get the present
+/// time, and a memory record also gets the calling thread and its scope.
 pub(super) fn report(backend: BackendId, record: Record) {
     if let Some(runtime) = runtime::foreign::<PortCalls>() {
         return (runtime.report)(backend.0, Slice::new(&encode_record(&record)));
@@ -207,6 +209,10 @@ pub(super) fn report(backend: BackendId, record: Record) {
         Record::Sync(point) => subscribers::publish(Event::Sync(&point)),
         Record::Loss { cause, count } => {
             subscribers::publish(Event::Loss { backend, cause: &cause, count });
+        }
+        Record::Counter(sample) if Mode::get().recording() => {
+            let sample = CounterSample { time_ns: clock::now_ns(), ..sample };
+            subscribers::publish(Event::Counter(&sample));
         }
         Record::Memory(memory) if Mode::get().recording() => {
             let memory = Memory { time_ns: clock::now_ns(), scope: thread::current(), ..memory };

@@ -2,12 +2,12 @@
 
 use std::error::Error;
 
-use kernscope_trace::{BackendId, Memory, Record};
+use kernscope_trace::{BackendId, CounterSample, Memory, Record};
 
 use super::dispatch;
 use super::kinds::{CallKind, MemoryAction, Outcome};
 use super::operation::{Device, Operation, SyncEvent};
-use crate::table::name::Name;
+use crate::table::name::{self, Name};
 
 /// Why a back end can't start or go on. The message should name the cause and the remedy.
 pub type BackendError = Box<dyn Error + Send + Sync>;
@@ -188,6 +188,19 @@ impl Port {
         let (device, action) = (device.map(|device| device.0), action.stored());
         let memory = Memory { device, action, address, bytes, ..Memory::default() };
         self.report_record(Record::Memory(memory));
+    }
+
+    /// Reports the present value of a counter, such as a clock rate, from any thread. A `device` of
+    /// `None` is the host. `unit` is text such as `MHz` or `bytes`, and may be empty.
+    pub fn report_counter(self, device: Option<Device>, name: Name, unit: Name, value: f64) {
+        let (name, unit, device) = (name::id(name), name::id(unit), device.map(|device| device.0));
+        self.report_record(Record::Counter(CounterSample {
+            time_ns: 0,
+            name,
+            unit,
+            device,
+            value,
+        }));
     }
 
     /// Reports records that the runtime dropped. `cause` is a word in `snake_case`.

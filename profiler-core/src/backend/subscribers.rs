@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 
-use kernscope_trace::{BackendId, Call, Memory, Outcome, SyncPoint};
+use kernscope_trace::{BackendId, Call, CounterSample, Declaration, Memory, Outcome, SyncPoint};
 
 use super::operation::Operation;
 use super::pending::LaunchKey;
@@ -16,7 +16,7 @@ use crate::lock::lock;
 use crate::mode;
 use crate::thread::Identity;
 
-/// What subscribers are told. All but the last come from back ends.
+/// What subscribers are told. All but the last two come from back ends.
 #[derive(Clone, Copy)]
 pub(crate) enum Event<'a> {
     CallBegan(&'a Call),
@@ -30,6 +30,7 @@ pub(crate) enum Event<'a> {
     Sync(&'a SyncPoint),
     /// A memory record, and the thread that it is from.
     Memory(&'a Memory, Identity),
+    Counter(&'a CounterSample),
     Loss {
         backend: BackendId,
         cause: &'a str,
@@ -40,6 +41,8 @@ pub(crate) enum Event<'a> {
     BackendChanged(BackendId),
     /// The calling thread is beginning a `measure` call with this token.
     MeasureBegan(u32),
+    /// The calling thread declares work. Like calls, it is published only while measuring.
+    Work(&'a Declaration),
 }
 
 pub(crate) trait Subscriber: Send + Sync {

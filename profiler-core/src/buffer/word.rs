@@ -32,6 +32,14 @@ pub(crate) const CALL: u64 = 10;
 pub(crate) const CALL_ALIAS: u64 = 11;
 /// With the outcome.
 pub(crate) const CALL_END: u64 = 12;
+/// With the scope, and perhaps [`WITHDRAWN`]. Then the four words of the work. It has 0 for ticks if
+/// it takes the time of the event before it.
+pub(crate) const WORK: u64 = 14;
+/// With the site. Then the value's bits.
+pub(crate) const COUNTER: u64 = 15;
+
+/// Marks the scope of a [`WORK`] event that takes work back. It is above every scope's ID.
+pub(crate) const WITHDRAWN: u32 = 1 << 19;
 
 pub(crate) const ARG_INT: u64 = 0;
 pub(crate) const ARG_UINT: u64 = 1;

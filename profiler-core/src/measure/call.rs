@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use kernscope_trace::BackendId;
+use kernscope_trace::{BackendId, Declaration};
 use rustc_hash::FxHashMap;
 
 use super::collected::Collected;
@@ -62,7 +62,12 @@ impl MeasureCall {
         }
         let (launches, kernels) = state.take();
         drop(state);
-        Ok(Collected::new(launches, kernels))
+        Ok(Collected::new(launches, kernels, self.declarations()))
+    }
+
+    /// The work that was declared during the call.
+    pub fn declarations(&self) -> Vec<Declaration> {
+        self.collector.state().declarations.clone()
     }
 }
 

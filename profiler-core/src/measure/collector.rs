@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use kernscope_trace::{BackendId, Call, CallKind, Op, OpKind, Outcome};
+use kernscope_trace::{BackendId, Call, CallKind, Declaration, Op, OpKind, Outcome};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::MeasureError;
@@ -12,6 +12,7 @@ use crate::backend::Operation;
 use crate::backend::pending::{LaunchKey, PendingLaunches};
 use crate::backend::subscribers::{Event, Subscriber};
 use crate::lock::lock;
+use crate::table::origin;
 use crate::thread::token;
 
 /// The most launches and kernels that one call keeps.
@@ -41,8 +42,10 @@ pub(super) struct State {
     /// The call's own token, and those of the calls that were made inside it.
     tokens: FxHashSet<u32>,
     launches: Vec<Call>,
-    /// Each has its launch's own correlation ID, and never an alias.
+    /// Each has its launch's own correlation ID, and never an alias. An untimed one is here only for
+    /// the work that its op carries.
     kernels: Vec<Op>,
+    pub declarations: Vec<Declaration>,
     /// The index in `launches` of the launch with each ID or alias.
     launch_index: FxHashMap<LaunchKey, usize>,
     pub pending: PendingLaunches,
@@ -90,7 +93,16 @@ impl Subscriber for Collector {
                     state.tokens.insert(token);
                 }
             }
-            Event::Sync(_) | Event::Memory(..) | Event::Note(_) | Event::BackendChanged(_) => {}
+            Event::Work(declaration) => {
+                if state.takes_calling_thread() && state.admit() {
+                    state.declarations.push(*declaration);
+                }
+            }
+            Event::Sync(_)
+            | Event::Memory(..)
+            | Event::Counter(_)
+            | Event::Note(_)
+            | Event::BackendChanged(_) => {}
         }
         if state.is_finished() {
             self.finished.notify_all();
@@ -108,22 +120,25 @@ impl State {
         token::all().any(|token| self.tokens.contains(&token))
     }
 
+    /// Whether what the calling thread does now belongs in the result.
+    fn takes_calling_thread(&self) -> bool {
+        self.phase == Phase::Launching && (self.all_threads || self.has_calling_thread())
+    }
+
     fn is_finished(&self) -> bool {
         self.phase == Phase::Waiting && self.pending.is_empty()
     }
 
     /// Whether one more record fits. If not, it counts the record as lost.
     fn admit(&mut self) -> bool {
-        let fits = self.launches.len() + self.kernels.len() < MAX_RECORDS;
+        let fits = self.launches.len() + self.kernels.len() + self.declarations.len() < MAX_RECORDS;
         self.overflow += u64::from(!fits);
         fits
     }
 
     fn begin_call(&mut self, call: &Call) {
         let is_program = call.kind == CallKind::Program;
-        let is_ours = self.phase == Phase::Launching
-            && (call.kind.expects_op() || is_program)
-            && (self.all_threads || self.has_calling_thread());
+        let is_ours = (call.kind.expects_op() || is_program) && self.takes_calling_thread();
         if !is_ours || !self.admit() {
             return;
         }
@@ -152,9 +167,12 @@ impl State {
         let Some(&index) = index else { return };
         let correlation = self.launches[index].correlation;
         self.pending.operation((backend, correlation), op.kind);
-        if matches!(op.kind, OpKind::Kernel(_)) && !operation.timed_elsewhere && self.admit() {
-            self.untimed += u64::from(op.time.is_none());
-            self.kernels.push(Op { correlation: Some(correlation), ..op });
+        let is_kernel = matches!(op.kind, OpKind::Kernel(_)) && !operation.timed_elsewhere;
+        let has_work = || op.origin.and_then(origin::get).is_some_and(|op| !op.work.is_empty());
+        if (is_kernel || has_work()) && self.admit() {
+            self.untimed += u64::from(is_kernel && op.time.is_none());
+            let time = op.time.filter(|_| is_kernel);
+            self.kernels.push(Op { correlation: Some(correlation), time, ..op });
         }
     }
 

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use kernscope_trace::file::{decode_record, encode_record};
-use kernscope_trace::{BackendId, Call, CallKind, OriginId, ScopeId, StringId};
+use kernscope_trace::{BackendId, Call, CallKind, Declaration, OriginId, ScopeId, StringId};
 
 use super::call::MeasureCall;
 use super::collected::Collected;
@@ -85,6 +85,14 @@ runtime::section! {
     }
 }
 
+runtime::section! {
+    MeasuredWorkCalls = 20 {
+        fn declarations(call: &Opaque<MeasureCall>, found: Callback<'_, Declaration>) {
+            found.call(&call.get().map(MeasureCall::declarations).unwrap_or_default());
+        }
+    }
+}
+
 fn finish_foreign(
     runtime: &MeasureCalls,
     call: &Opaque<MeasureCall>,
@@ -100,6 +108,10 @@ fn finish_foreign(
         }),
         Callback::new(&mut |text: &[u8]| texts.push(String::from_utf8_lossy(text).into_owned())),
     );
+    if let Some(runtime) = runtime::foreign::<MeasuredWorkCalls>() {
+        let mut take = |found: &[Declaration]| collected.declarations.extend_from_slice(found);
+        (runtime.declarations)(call, Callback::new(&mut take));
+    }
     match error.get() {
         None => Ok(collected),
         Some(error) => Err(error.into_error(texts, timeout)),

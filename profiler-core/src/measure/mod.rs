@@ -11,6 +11,6 @@ mod entry;
 mod error;
 
 pub use self::collected::Collected;
-pub(crate) use self::entry::MeasureCalls;
+pub(crate) use self::entry::{MeasureCalls, MeasuredWorkCalls};
 pub use self::entry::{OpenCall, collect, keep_running};
 pub use self::error::{MeasureError, iterations_differ};

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::panic::Location;
 
-use super::place::Place;
+use super::place::{Place, PlaceWork};
 use super::table::{Op, OpId, Program};
 use crate::Scope;
 use crate::table::scope;
+use crate::work::Build;
 
 /// Notes where each op of a program is built.
 ///
@@ -15,22 +16,31 @@ use crate::table::scope;
 #[derive(Debug, Clone)]
 pub struct Builder {
     name: String,
-    base: Scope,
+    build: Build,
     ops: Vec<Op>,
 }
 
 impl Builder {
     /// Begins a program. The scopes that are open now are left out of its ops' build scopes.
+    ///
+    /// Until the builder is finished or dropped, annotations evaluate the work that they declare.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), base: Scope::current(), ops: Vec::new() }
+        Self { name: name.into(), build: Build::begin(), ops: Vec::new() }
     }
 
-    /// The current scope, relative to where the build began, and the caller's source line.
+    /// The current scope, relative to where the build began, and the caller's source line. The place
+    /// also takes the work that the open ranges have declared since the build began.
     #[track_caller]
     pub fn place(&self) -> Place {
         let (current, caller) = (Scope::current(), Location::caller());
-        let shared = scope::depth(scope::common_ancestor(self.base.id(), current.id()));
+        let shared = scope::depth(scope::common_ancestor(self.build.base(), current.id()));
+        let work = self.build.claim(current.id()).into_iter().map(|built| PlaceWork {
+            path: Scope::from_id(built.scope).names().into_iter().skip(shared.into()).collect(),
+            id: built.id,
+            work: built.work,
+        });
         Place::new(current.names().into_iter().skip(shared.into()), caller.file(), caller.line())
+            .with_work(work.collect())
     }
 
     /// Adds an op that is built here and now.

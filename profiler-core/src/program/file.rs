@@ -3,18 +3,24 @@
 //! ```text
 //! file    "KSPROG" version:number name:text count:number op*
 //! op      name:text count:number place*
-//! place   count:number name:text* file:text line:number tag:text
+//! place   count:number name:text* file:text line:number tag:text, and in version 2 count:number work*
+//! work    count:number name:text* id:word flops:word bytes:word items:word type:word
 //! text    length:number UTF-8
 //! number  4 bytes, little-endian
+//! word    8 bytes, little-endian. An amount that is not declared is all ones
 //! ```
+//!
+//! A table with no declared work is written as version 1, which older readers take too.
 
 use std::fmt;
 
-use super::place::Place;
+use kernscope_trace::Work;
+
+use super::place::{Place, PlaceWork};
 use super::table::{Op, Program};
 
 const MAGIC: &[u8] = b"KSPROG";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// Why bytes could not be loaded as a [`Program`].
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,7 +41,7 @@ impl fmt::Display for LoadError {
             Self::Version(found) => {
                 write!(
                     f,
-                    "the program table is of version {found}, and this kernscope reads {VERSION}"
+                    "the program table is of version {found}, and this kernscope reads up to {VERSION}"
                 )
             }
             Self::Damaged => f.write_str("the program table is cut short or damaged"),
@@ -50,7 +56,8 @@ impl Program {
     /// The table as bytes that mean the same in any process.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = Writer(MAGIC.to_vec());
-        out.number(VERSION);
+        let has_work = self.ops().iter().flat_map(Op::places).any(|place| !place.work().is_empty());
+        out.number(if has_work { VERSION } else { 1 });
         out.text(self.name());
         out.list(self.ops(), |out, op| {
             out.text(op.name());
@@ -59,6 +66,9 @@ impl Program {
                 out.text(place.file());
                 out.number(place.line());
                 out.text(place.tag());
+                if has_work {
+                    out.list(place.work(), Writer::work);
+                }
             });
         });
         out.0
@@ -72,7 +82,9 @@ impl Program {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, LoadError> {
         let mut input = Reader(bytes.strip_prefix(MAGIC).ok_or(LoadError::NotAProgram)?);
         match input.number().ok_or(LoadError::Damaged)? {
-            VERSION => input.program().filter(|_| input.0.is_empty()).ok_or(LoadError::Damaged),
+            version @ 1..=VERSION => {
+                input.program(version).filter(|_| input.0.is_empty()).ok_or(LoadError::Damaged)
+            }
             other => Err(LoadError::Version(other)),
         }
     }
@@ -90,6 +102,13 @@ impl Writer {
         self.0.extend(text.as_bytes());
     }
 
+    fn work(&mut self, PlaceWork { path, id, work }: &PlaceWork) {
+        self.list(path, |out, name| out.text(name));
+        for word in [*id].into_iter().chain(work.to_words()) {
+            self.0.extend(word.to_le_bytes());
+        }
+    }
+
     fn list<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
         self.number(items.len() as u32);
         items.iter().for_each(|item| write(self, item));
@@ -99,14 +118,27 @@ impl Writer {
 struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {
-    fn program(&mut self) -> Option<Program> {
-        let op = |input: &mut Self| Some(Op::new(input.text()?, input.list(Self::place)?));
+    fn program(&mut self, version: u32) -> Option<Program> {
+        let op = |input: &mut Self| {
+            Some(Op::new(input.text()?, input.list(|input| input.place(version))?))
+        };
         Some(Program::new(self.text()?, self.list(op)?))
     }
 
-    fn place(&mut self) -> Option<Place> {
+    fn place(&mut self, version: u32) -> Option<Place> {
         let place = Place::new(self.list(Self::text)?, self.text()?, self.number()?);
-        Some(place.with_tag(self.text()?))
+        let place = place.with_tag(self.text()?);
+        Some(if version > 1 { place.with_work(self.list(Self::work)?) } else { place })
+    }
+
+    fn work(&mut self) -> Option<PlaceWork> {
+        let (path, id) = (self.list(Self::text)?, self.word()?);
+        let work = Work::from_words([self.word()?, self.word()?, self.word()?, self.word()?]);
+        Some(PlaceWork { path, id, work })
+    }
+
+    fn word(&mut self) -> Option<u64> {
+        Some(u64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?))
     }
 
     fn number(&mut self) -> Option<u32> {
@@ -134,6 +166,9 @@ mod tests {
         let dot = build.op_at("dot", [Place::new(["a/b", "", "layer[3]"], "src/é.rs", 7)]);
         let add = build.op_at("add", [Place::new(["c"], "", 0).with_tag("jvp")]);
         build.op_at("copy", []);
+        let work = Work::new([Some(7), None, Some(0)], kernscope_trace::DataType::Bf16);
+        let work = vec![PlaceWork { path: vec!["c".into()], id: 3, work }];
+        build.op_at("mul", [Place::new(["c", "d"], "", 0).with_work(work)]);
         build.fuse("fusion", [dot, add]);
         build.finish()
     }
@@ -164,7 +199,7 @@ mod tests {
     #[test]
     fn other_bytes_are_refused_with_the_reason() {
         assert_eq!(Program::from_bytes(b"{}"), Err(LoadError::NotAProgram));
-        assert_eq!(Program::from_bytes(b"KSPROG\x02\0\0\0"), Err(LoadError::Version(2)));
+        assert_eq!(Program::from_bytes(b"KSPROG\x03\0\0\0"), Err(LoadError::Version(3)));
         let endless = b"KSPROG\x01\0\0\0\0\0\0\0\xff\xff\xff\xff";
         assert_eq!(Program::from_bytes(endless), Err(LoadError::Damaged));
     }

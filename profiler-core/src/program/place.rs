@@ -1,6 +1,6 @@
 //! Where an op was built.
 
-use kernscope_trace::{OriginPart, ScopeId};
+use kernscope_trace::{BuiltWork, OriginPart, ScopeId, Work};
 
 use crate::table::scope;
 use crate::table::site::{self, Description};
@@ -12,6 +12,24 @@ pub struct Place {
     file: String,
     line: u32,
     tag: String,
+    work: Vec<PlaceWork>,
+}
+
+/// Work that a range declared around a [`Place`].
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct PlaceWork {
+    /// The range's scope, relative to where the build began.
+    pub path: Vec<String>,
+    /// Tells the declarations of one build apart.
+    pub id: u64,
+    pub work: Work,
+}
+
+impl PlaceWork {
+    /// The work as a trace stores it.
+    pub fn built(&self) -> BuiltWork {
+        BuiltWork { work: self.work, id: self.id, scope: intern(&self.path) }
+    }
 }
 
 impl Place {
@@ -23,7 +41,7 @@ impl Place {
         line: u32,
     ) -> Self {
         let path = path.into_iter().map(Into::into).collect();
-        Self { path, file: file.into(), line, tag: String::new() }
+        Self { path, file: file.into(), line, tag: String::new(), work: Vec::new() }
     }
 
     /// The same place, for an op that a transform such as `jvp` derived from the one built there.
@@ -52,14 +70,33 @@ impl Place {
         &self.tag
     }
 
-    /// The place as a trace stores it. A path that finds the tables full is cut short.
-    pub(super) fn part(&self) -> OriginPart {
-        let child = |parent, name: &String| {
-            let site = site::intern(Description { name, ..Description::default() });
-            scope::child(parent, site).map_err(|_| parent)
-        };
-        let (Ok(scope) | Err(scope)) = self.path.iter().try_fold(ScopeId::ROOT, child);
-        let (file, tag) = (self.file.clone(), self.tag.clone());
-        OriginPart { scope, file, line: self.line, tag, ..OriginPart::default() }
+    pub(super) fn with_work(self, work: Vec<PlaceWork>) -> Self {
+        Self { work, ..self }
     }
+
+    pub(super) fn work(&self) -> &[PlaceWork] {
+        &self.work
+    }
+
+    /// The place as a trace stores it.
+    pub(super) fn part(&self) -> OriginPart {
+        let (file, tag) = (self.file.clone(), self.tag.clone());
+        OriginPart {
+            scope: intern(&self.path),
+            file,
+            line: self.line,
+            tag,
+            ..OriginPart::default()
+        }
+    }
+}
+
+/// The scope with these names. A path that finds the tables full is cut short.
+fn intern(path: &[String]) -> ScopeId {
+    let child = |parent, name: &String| {
+        let site = site::intern(Description { name, ..Description::default() });
+        scope::child(parent, site).map_err(|_| parent)
+    };
+    let (Ok(scope) | Err(scope)) = path.iter().try_fold(ScopeId::ROOT, child);
+    scope
 }

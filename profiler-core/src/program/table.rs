@@ -1,14 +1,16 @@
 //! A finished program's table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use kernscope_trace::OriginId;
+use kernscope_trace::{BuiltWork, OriginId};
 
 use super::place::Place;
 use crate::backend::Origin;
+use crate::lock::lock;
 use crate::table::origin;
+use crate::work;
 
 /// An op's number in its program. Ops count from 0 in the order they were added, and keep their
 /// numbers when the program is saved and loaded.
@@ -22,11 +24,21 @@ pub struct Op {
     places: Vec<Place>,
     /// Interned at the first run, since most ops are fused away and never run.
     origin: OnceLock<Option<Origin>>,
+    /// What [`Program::run`] needs, from the op's first run.
+    run: OnceLock<Run>,
+}
+
+#[derive(Debug, Clone)]
+struct Run {
+    /// The op without its work, which `run` declares itself because a run may make many launches.
+    origin: Option<OriginId>,
+    /// The declarations for which this op was the first to run.
+    work: Vec<BuiltWork>,
 }
 
 impl Op {
     pub(super) fn new(name: String, places: Vec<Place>) -> Self {
-        Self { name, places, origin: OnceLock::new() }
+        Self { name, places, origin: OnceLock::new(), run: OnceLock::new() }
     }
 
     /// Its name.
@@ -37,6 +49,24 @@ impl Op {
     /// Where it was built: one place, or several if it was fused.
     pub fn places(&self) -> &[Place] {
         &self.places
+    }
+
+    /// Each declaration around any of its places, once.
+    fn work(&self) -> Vec<BuiltWork> {
+        let mut seen = HashSet::new();
+        let all = self.places.iter().flat_map(Place::work);
+        all.filter(|&work| seen.insert(work)).map(|work| work.built()).collect()
+    }
+
+    fn intern(&self, program: &str, work: Vec<BuiltWork>) -> Option<OriginId> {
+        let mut seen = HashSet::new();
+        let parts = self.places.iter().map(Place::part).filter(|part| seen.insert(part.clone()));
+        let mut parts: Vec<_> = parts.collect();
+        if parts.is_empty() {
+            parts.push(Place::default().part());
+        }
+        let (program, op) = (program.into(), self.name.clone());
+        origin::intern(&kernscope_trace::Origin { program, op, parts, work })
     }
 }
 
@@ -52,17 +82,27 @@ impl Eq for Op {}
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Program(Arc<Table>);
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 struct Table {
     name: String,
     ops: Vec<Op>,
     by_name: HashMap<String, OpId>,
+    /// The declarations that some op's [`Run`] has.
+    assigned: Mutex<HashSet<BuiltWork>>,
 }
+
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.ops == other.ops
+    }
+}
+
+impl Eq for Table {}
 
 impl Program {
     pub(super) fn new(name: String, ops: Vec<Op>) -> Self {
         let by_name = ops.iter().enumerate().map(|(id, op)| (op.name.clone(), OpId(id))).collect();
-        Self(Arc::new(Table { name, ops, by_name }))
+        Self(Arc::new(Table { name, ops, by_name, assigned: Mutex::default() }))
     }
 
     /// Its name.
@@ -82,24 +122,33 @@ impl Program {
 
     /// Says that this thread's launches belong to `op`, on any back end, until the guard is dropped.
     /// If the program has no such op, they have their launch scope alone.
+    ///
+    /// Work that was declared around several ops counts each time that one of them runs: the one that
+    /// was the first to run.
     pub fn run(&self, op: OpId) -> Running {
-        let origin = self.origin(op).map(|origin| origin.0);
+        let run = self.0.ops.get(op.0).map(|op| op.run.get_or_init(|| self.first_run(op)));
+        if let Some(Run { origin: Some(origin), work }) = run
+            && !work.is_empty()
+            && work::is_wanted()
+        {
+            work::declare_for_op(*origin, work);
+        }
+        let origin = run.and_then(|run| run.origin);
         Running { outer: origin::replace_running(origin), not_send: PhantomData }
+    }
+
+    fn first_run(&self, op: &Op) -> Run {
+        let (mut work, mut assigned) = (op.work(), lock(&self.0.assigned));
+        work.retain(|&built| assigned.insert(built));
+        Run { origin: op.intern(self.name(), Vec::new()), work }
     }
 
     /// What to give [`Operation::origin`](crate::backend::Operation::origin) for an operation that
     /// ran `op`. A back end needs this where one launch runs many ops, so that [`run`](Self::run)
-    /// can't tell them apart.
+    /// can't tell them apart. Work that was declared around any of a launch's ops counts once.
     pub fn origin(&self, op: OpId) -> Option<Origin> {
         let op = self.0.ops.get(op.0)?;
-        *op.origin.get_or_init(|| {
-            let mut parts: Vec<_> = op.places.iter().map(Place::part).collect();
-            if parts.is_empty() {
-                parts.push(Place::default().part());
-            }
-            let (program, op) = (self.0.name.clone(), op.name.clone());
-            origin::intern(&kernscope_trace::Origin { program, op, parts }).map(Origin)
-        })
+        *op.origin.get_or_init(|| op.intern(self.name(), op.work()).map(Origin))
     }
 }
 

@@ -50,6 +50,8 @@ impl EventSink for Destination {
                 | HostEvent::SpanStart { scope, .. },
                 _,
             ) => self.out.scope(scope),
+            (HostEvent::Work(declaration), _) => self.out.scope(declaration.scope),
+            (HostEvent::Counter(site, _), _) => self.out.site(site),
             (HostEvent::Arg(key, _), _) => self.out.string(key),
             (HostEvent::Call(call), _) => {
                 self.out.call(&call);

@@ -226,6 +226,7 @@ impl Drain {
                 memory.thread = Some(thread_id(identity));
                 self.to.out.record(Record::Memory(memory));
             }
+            Entry::Counter(sample) => self.to.out.record(Record::Counter(sample)),
             Entry::Held(key) => self.to.launches.pending.hold(key),
             Entry::Released(key) => _ = self.to.launches.pending.remove(key),
             Entry::Loss { backend, cause, count } => {

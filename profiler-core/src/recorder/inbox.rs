@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Mutex;
 
-use kernscope_trace::{BackendId, Memory, Record, SyncPoint};
+use kernscope_trace::{BackendId, CounterSample, Memory, Record, SyncPoint};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::backend::pending::LaunchKey;
@@ -25,6 +25,7 @@ pub(super) enum Entry {
     Operation(BackendId, Operation),
     Sync(SyncPoint),
     Memory(Memory, Identity),
+    Counter(CounterSample),
     Held(LaunchKey),
     Released(LaunchKey),
     Loss { backend: BackendId, cause: String, count: u64 },
@@ -92,7 +93,7 @@ impl Batch {
             Entry::Operation(backend, _) => (1, Some((backend, 1))),
             Entry::Loss { backend, count, .. } => (count, Some((backend, count))),
             Entry::Released((backend, _)) => (0, Some((backend, 1))),
-            Entry::Sync(_) | Entry::Memory(..) => (1, None),
+            Entry::Sync(_) | Entry::Memory(..) | Entry::Counter(_) => (1, None),
             Entry::Held(_) => (0, None),
         };
         Loss::DeviceQueueFull.add(records);
@@ -106,9 +107,9 @@ impl Batch {
 impl Subscriber for Inbox {
     fn receive(&self, event: Event<'_>) {
         match event {
-            // The drain reads calls from the threads' own queues.
+            // The drain reads calls and work from the threads' own queues.
             Event::CallBegan(_) | Event::CallAliased(..) | Event::CallEnded(..) => {}
-            Event::MeasureBegan(_) => {}
+            Event::MeasureBegan(_) | Event::Work(_) => {}
             Event::Held(key) => self.push(Entry::Held(key)),
             Event::Released(key) => self.push(Entry::Released(key)),
             Event::Operation(backend, operation) => {
@@ -116,6 +117,7 @@ impl Subscriber for Inbox {
             }
             Event::Sync(point) => self.push(Entry::Sync(*point)),
             Event::Memory(memory, thread) => self.push(Entry::Memory(*memory, thread)),
+            Event::Counter(sample) => self.push(Entry::Counter(*sample)),
             Event::Loss { backend, cause, count } => {
                 self.push(Entry::Loss { backend, cause: cause.into(), count });
             }

@@ -221,6 +221,12 @@ impl ThreadReader {
                 scope,
                 kind: SpanKind::from_code(words.take()),
             },
+            word::WORK => HostEvent::Work(Declaration {
+                work: Work::from_words(words.take_array()),
+                scope: ScopeId(small & !word::WITHDRAWN),
+                withdrawn: small & word::WITHDRAWN != 0,
+            }),
+            word::COUNTER => HostEvent::Counter(SiteId(small), f64::from_bits(words.take())),
             word::SPAN_END => HostEvent::SpanEnd(words.take()),
             word::CALL => HostEvent::Call(word::unpack_call(scope, words.take_array())),
             word::CALL_ALIAS => HostEvent::CallAlias(words.take()),

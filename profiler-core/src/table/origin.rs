@@ -80,11 +80,14 @@ pub(crate) fn nest(prefix: ScopeId, inner: Option<OriginId>) -> Option<OriginId>
     for part in &mut nested.parts {
         part.scope = concatenate(prefix, part.scope);
     }
+    for built in &mut nested.work {
+        built.scope = concatenate(prefix, built.scope);
+    }
     intern(&nested)
 }
 
 /// The names of `prefix`, then those of `path`. The result is cut short if the scope table is full.
-fn concatenate(prefix: ScopeId, path: ScopeId) -> ScopeId {
+pub(crate) fn concatenate(prefix: ScopeId, path: ScopeId) -> ScopeId {
     if path == ScopeId::ROOT {
         return prefix;
     }

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use kernscope_trace::{StringId, Value};
+use kernscope_trace::{ScopeId, StringId, Value, Work};
 
 use super::frame;
 use super::state::ThreadState;
@@ -96,6 +96,19 @@ impl Events {
             Number::Float(value) => (word::ARG_FLOAT, value.to_bits()),
         };
         self.state.queue.push([pack(word::ARG, name::id(name::PAYLOAD).0, kind), bits]);
+    }
+
+    /// Appends the work of the range that was just admitted, or counts it as lost.
+    #[inline(always)]
+    pub fn work(self, scope: ScopeId, work: Work) -> bool {
+        let admitted = self.attach() && self.reserve(5);
+        if admitted {
+            self.state.queue.prefetch();
+            self.state.queue.push_event(pack(word::WORK, scope.0, 0), work.to_words());
+        } else {
+            Loss::Argument.count();
+        }
+        admitted
     }
 
     /// Appends an argument of the event that was just admitted, or counts it as lost.

@@ -11,7 +11,7 @@ use kernscope_trace::{ScopeId, SiteId};
 use super::opening::{Opening, Ticket};
 use super::position::Position;
 use super::{owner, range};
-use crate::mode::Mode;
+use crate::mode::{self, Mode};
 use crate::table::scope::{Cursor, MAX_SCOPES};
 
 /// What a guard keeps in order to close its range.
@@ -49,6 +49,17 @@ impl OpenGuard {
         let inside = outside.with_cursor(child);
         state.move_cursor(inside);
         Self { inside, outside }
+    }
+
+    /// Opens a range by the fast path, unless that misses or something wants the range's work.
+    #[inline(always)]
+    pub fn open_if_no_listener(known: SiteId) -> Option<Self> {
+        let state = owner::state();
+        let outside = state.position();
+        let child = outside.cursor().child(known).filter(|_| mode::has_no_listener())?;
+        let inside = outside.with_cursor(child);
+        state.move_cursor(inside);
+        Some(Self { inside, outside })
     }
 
     #[inline(always)]

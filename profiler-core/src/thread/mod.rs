@@ -46,6 +46,7 @@
 //! fast path's check of the mode and its store, that recording misses one begin or end of the
 //! thread. Its scope stays right. Closing the gap would put a second check on the fast path.
 
+pub(crate) mod amounts;
 pub(crate) mod call;
 mod events;
 pub(crate) mod fast;

@@ -37,6 +37,12 @@ impl Ticket {
     /// The ticket of a range that could not be opened. Closing it does nothing.
     pub const NONE: Self = Self { scope: ScopeId(MAX_SCOPES as u32), below: 0 };
 
+    /// The range's scope, if it could be opened.
+    #[inline(always)]
+    pub fn scope(self) -> Option<ScopeId> {
+        (self != Self::NONE).then_some(self.scope)
+    }
+
     /// Whether `frame` may be this ticket's range.
     #[inline(always)]
     pub(super) fn matches(self, frame: Frame) -> bool {

@@ -110,6 +110,12 @@ macro_rules! read_modify_write {
                 real(self).$method(value.into(), order) as u32
             }
         )+}
+
+        impl AtomicU64 {$(
+            pub fn $method(&self, value: u64, order: Ordering) -> u64 {
+                real(self).$method(value, order)
+            }
+        )+}
     };
 }
 

@@ -1,4 +1,5 @@
-//! Follows graphs from capture to launch, so that a replayed kernel keeps the scope it was built in.
+//! Follows graphs from capture to launch, so that a replayed kernel keeps the scope it was built in,
+//! and the work that was declared there.
 //!
 //! A kernel's record names a node of an *executable*, which is a clone of a node of a graph, which
 //! may be a clone in turn. CUPTI announces each node as it is created and cloned. The API call around
@@ -16,6 +17,7 @@ use std::thread::{self, ThreadId};
 
 use kernscope_core::Scope;
 use kernscope_core::backend::Origin;
+use kernscope_core::work::Build;
 
 use self::nodes::NodeId;
 use self::table::{Batch, BuildSite, Table};
@@ -26,7 +28,7 @@ use crate::sys::Handle;
 struct Capture {
     stream: Stream,
     thread: ThreadId,
-    base: Scope,
+    build: Build,
 }
 
 static TABLE: Mutex<Table> = Mutex::new(Table::new());
@@ -50,7 +52,7 @@ fn build_site() -> BuildSite {
     BuildSite {
         scope: Scope::current(),
         origin: Origin::running(),
-        capture_base: own.map(|capture| capture.base),
+        capture: own.map(|capture| capture.build.clone()),
     }
 }
 
@@ -73,8 +75,8 @@ pub fn would_disturb_capture(stream: Stream) -> bool {
 
 /// Runs before the driver begins the capture.
 pub fn begin_capture(stream: Stream) {
-    let (thread, base) = (thread::current().id(), Scope::current());
-    change_captures(|captures| captures.push(Capture { stream, thread, base }));
+    let (thread, build) = (thread::current().id(), Build::begin());
+    change_captures(|captures| captures.push(Capture { stream, thread, build }));
     streams::wait_until_unpinned();
 }
 
@@ -82,7 +84,7 @@ pub fn begin_capture(stream: Stream) {
 pub fn end_capture(stream: Stream) {
     change_captures(|captures| {
         if let Some(at) = captures.iter().rposition(|capture| capture.stream == stream) {
-            captures.remove(at);
+            captures.remove(at).build.finish();
         }
     });
 }
@@ -113,7 +115,7 @@ pub fn end_batch(cloned: Cloned) {
     let mut table = lock(&TABLE);
     match cloned {
         Cloned::Discarded => {}
-        Cloned::Embedded(parent) => table.embed(&batch, parent, site),
+        Cloned::Embedded(parent) => table.embed(&batch, parent, &site),
         Cloned::Graph { source, copy } => table.clone_graph(&batch, source, copy),
         Cloned::Executable { source, executable } => table.instantiate(&batch, source, executable),
     }
@@ -121,14 +123,14 @@ pub fn end_batch(cloned: Cloned) {
 
 pub fn graph_created(graph: Handle) {
     if !batched(|_| {}) {
-        lock(&TABLE).add_graph(graph, Scope::current());
+        lock(&TABLE).add_graph(graph, Build::begin());
     }
 }
 
 pub fn node_created(graph: Handle, node: NodeId) {
     if !batched(|batch| batch.created.push((node, graph))) {
         let site = build_site();
-        lock(&TABLE).add_node(graph, node, site);
+        lock(&TABLE).add_node(graph, node, &site);
     }
 }
 

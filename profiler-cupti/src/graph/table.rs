@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kernscope_core::Scope;
 use kernscope_core::backend::Origin;
+use kernscope_core::work::Build;
 
 use super::nodes::{NodeId, Nodes};
 use crate::map::{self, Map};
@@ -32,19 +33,18 @@ impl Batch {
 }
 
 /// Where the calling thread is in the program when it adds a node.
-#[derive(Clone, Copy)]
 pub struct BuildSite {
     pub scope: Scope,
     /// The op of a compiled program that the thread is running, if it is in one.
     pub origin: Option<Origin>,
-    /// The scope in which the capture that it adds to began.
-    pub capture_base: Option<Scope>,
+    /// The capture that it adds to.
+    pub capture: Option<Build>,
 }
 
 pub struct Table {
     pub nodes: Nodes,
-    /// The scope in which the build of each graph began.
-    bases: Map<Handle, Scope>,
+    /// The build of each graph. It listens for declared work until the graph is first used.
+    builds: Map<Handle, Build>,
     /// The nodes of each graph, those of its children included, in the order of their creation.
     members: BTreeMap<(Handle, u64), NodeId>,
     positions_by_node: Map<NodeId, (Handle, u64)>,
@@ -63,7 +63,7 @@ impl Table {
     pub const fn new() -> Self {
         Self {
             nodes: Nodes::new(),
-            bases: map::new(),
+            builds: map::new(),
             members: BTreeMap::new(),
             positions_by_node: map::new(),
             nodes_added: 0,
@@ -83,11 +83,17 @@ impl Table {
         self.nodes.insert(node, origin);
     }
 
-    /// The scope in which the build of `graph` began, if we saw it begin.
-    fn base_of(&mut self, graph: Handle, site: BuildSite) -> Option<Scope> {
-        let base = self.bases.get(&graph).copied().or(site.capture_base)?;
-        self.bases.insert(graph, base);
-        Some(base)
+    /// The build of `graph`, if we saw it begin.
+    fn build_of(&mut self, graph: Handle, site: &BuildSite) -> Option<Build> {
+        let build = self.builds.get(&graph).or(site.capture.as_ref())?.clone();
+        self.builds.insert(graph, build.clone());
+        Some(build)
+    }
+
+    fn finish_build(&self, graph: Handle) {
+        if let Some(build) = self.builds.get(&graph) {
+            build.finish();
+        }
     }
 
     /// The batch's clones, in the order of their originals.
@@ -99,16 +105,16 @@ impl Table {
         clones
     }
 
-    pub fn add_graph(&mut self, graph: Handle, base: Scope) {
+    pub fn add_graph(&mut self, graph: Handle, build: Build) {
         // The driver reuses addresses.
         self.remove_graph(graph);
-        self.bases.insert(graph, base);
+        self.builds.insert(graph, build);
     }
 
-    pub fn add_node(&mut self, graph: Handle, node: NodeId, site: BuildSite) {
+    pub fn add_node(&mut self, graph: Handle, node: NodeId, site: &BuildSite) {
         let origin = self
-            .base_of(graph, site)
-            .map_or(site.origin, |base| Origin::new(base, site.scope, site.origin));
+            .build_of(graph, site)
+            .map_or(site.origin, |build| build.origin(site.scope, site.origin, 0));
         self.insert_node(graph, node, origin);
     }
 
@@ -118,26 +124,30 @@ impl Table {
     }
 
     /// Adds the batch's new node. Its clones are a child graph, which lies where that node does.
-    pub fn embed(&mut self, batch: &Batch, mut parent: Option<Handle>, site: BuildSite) {
+    pub fn embed(&mut self, batch: &Batch, mut parent: Option<Handle>, site: &BuildSite) {
         for &(node, graph) in
             batch.created.iter().filter(|new| !batch.originals.contains_key(&new.0))
         {
             self.add_node(*parent.get_or_insert(graph), node, site);
         }
         let Some(parent) = parent else { return };
-        let base = self.base_of(parent, site).unwrap_or(site.scope);
+        let build = self.build_of(parent, site).unwrap_or_else(Build::begin);
+        let child = build.add_child();
         for (clone, original) in self.ordered_clones(batch) {
+            if let Some(&(graph, _)) = self.positions_by_node.get(&original) {
+                self.finish_build(graph);
+            }
             let origin = self
                 .nodes
                 .live(original)
-                .and_then(|origin| Origin::new(base, site.scope, Some(origin)));
+                .and_then(|origin| build.origin(site.scope, Some(origin), child));
             self.insert_node(parent, clone, origin);
         }
     }
 
     pub fn clone_graph(&mut self, batch: &Batch, source: Handle, copy: Handle) {
         self.remove_graph(copy);
-        self.bases.extend(self.bases.get(&source).map(|base| (copy, *base)));
+        self.builds.extend(self.builds.get(&source).map(|build| (copy, build.clone())));
         for (clone, original) in self.ordered_clones(batch) {
             self.insert_node(copy, clone, self.nodes.live(original));
         }
@@ -145,6 +155,7 @@ impl Table {
 
     pub fn instantiate(&mut self, batch: &Batch, source: Handle, executable: Handle) {
         self.remove_executable(executable, None);
+        self.finish_build(source);
         let positions: Map<_, _> = self.members(source).into_iter().zip(0..).collect();
         let mut nodes = Vec::new();
         for (clone, original) in batch.clones() {
@@ -157,6 +168,7 @@ impl Table {
     /// The driver pairs the nodes of two graphs of one shape, which are usually built in the same order.
     /// Where we can't pair them, the node loses its name rather than keep an outdated one.
     pub fn update(&mut self, executable: Handle, source: Handle, correlation: Option<u64>) {
+        self.finish_build(source);
         let members = self.members(source);
         let Some(executable) = self.executables.get(&executable) else { return };
         for &(node, position) in &executable.nodes {
@@ -175,7 +187,7 @@ impl Table {
     }
 
     pub fn remove_graph(&mut self, graph: Handle) {
-        self.bases.remove(&graph);
+        self.builds.remove(&graph);
         self.members(graph).into_iter().for_each(|node| self.remove_node(node));
     }
 

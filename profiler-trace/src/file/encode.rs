@@ -155,9 +155,10 @@ impl Encoder {
                     range.step = Some(step);
                 }
             }
-            HostEvent::Mark(_) | HostEvent::SpanStart { .. } | HostEvent::Call(_) => {
-                self.records += 1
-            }
+            HostEvent::Mark(_)
+            | HostEvent::Counter(..)
+            | HostEvent::SpanStart { .. }
+            | HostEvent::Call(_) => self.records += 1,
             _ => {}
         }
     }
@@ -173,8 +174,10 @@ impl Sink for Encoder {
         if let Loss { count, .. } = record {
             self.part_records = self.part_records.saturating_add(count);
         }
-        let counted =
-            matches!(record, Op(_) | Sync(_) | Memory(_) | Operator(_) | Sample(_) | FrameRun(_));
+        let counted = matches!(
+            record,
+            Op(_) | Sync(_) | Memory(_) | Counter(_) | Operator(_) | Sample(_) | FrameRun(_)
+        );
         if counted || matches!(record, Loss { .. } | End { .. }) {
             self.close_run();
             self.records += u32::from(counted);

@@ -8,9 +8,10 @@
 //! ```
 
 use super::wire::{Cursor, Put, put_framed};
+use super::work;
 use crate::{
-    BackendId, Call, CallKind, Entry, HostEvent, OriginId, Outcome, ScopeId, SpanKind, StackId,
-    StringId, Value,
+    BackendId, Call, CallKind, Declaration, Entry, HostEvent, OriginId, Outcome, ScopeId, SiteId,
+    SpanKind, StackId, StringId, Value,
 };
 
 pub(super) const TAG_END: u64 = 0;
@@ -61,6 +62,10 @@ pub(super) fn put_framed_event(out: &mut Vec<u8>, event: HostEvent<'_>) {
             .uint(call.scope.0)
             .optional(call.operator.map(|scope| scope.0))
             .optional(call.origin.map(|origin| origin.0))),
+        HostEvent::Work(Declaration { work, scope, withdrawn }) => {
+            framed!(15, |o| work::put(o.uint(scope.0).uint(withdrawn), work));
+        }
+        HostEvent::Counter(site, value) => framed!(16, |o| work::put_number(o.uint(site.0), value)),
         HostEvent::CallAlias(correlation) => framed!(9, |o| o.uint(correlation)),
         HostEvent::CallEnd(outcome) => framed!(10, |o| o.uint(outcome as u8)),
         HostEvent::CallStack(stack) => framed!(11, |o| o.uint(stack.0)),
@@ -115,6 +120,12 @@ pub(super) fn framed_event<'a>(input: &mut Cursor<'a>) -> Option<Option<HostEven
         9 => HostEvent::CallAlias(i.uint()?),
         10 => HostEvent::CallEnd(Outcome::from_code(i.uint()?)),
         11 => HostEvent::CallStack(StackId(i.id()?)),
+        15 => HostEvent::Work(Declaration {
+            scope: ScopeId(i.id()?),
+            withdrawn: i.flag()?,
+            work: work::read(&mut i)?,
+        }),
+        16 => HostEvent::Counter(SiteId(i.id()?), work::number(&mut i)?),
         _ => return Some(None),
     }))
 }

@@ -21,6 +21,7 @@ mod renumber;
 mod repair;
 mod stack_records;
 mod wire;
+mod work;
 #[cfg(feature = "read")]
 mod writer;
 

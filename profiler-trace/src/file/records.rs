@@ -3,6 +3,7 @@
 use super::part::Part;
 use super::stack_records;
 use super::wire::{Cursor, Put, put_framed};
+use super::work;
 use crate::*;
 
 /// The kind of a run of host events, which [`super::events`] lays out.
@@ -90,11 +91,14 @@ pub(super) fn put_record(out: &mut Vec<u8>, record: &Record, previous: &mut Prev
             for part in &origin.parts {
                 o.uint(part.scope.0).text(&part.file).uint(part.line).text(&part.tag);
             }
-            if origin.parts.iter().any(|part| part.stack != StackId::ROOT) {
+            if !origin.work.is_empty()
+                || origin.parts.iter().any(|part| part.stack != StackId::ROOT)
+            {
                 for part in &origin.parts {
                     o.uint(part.stack.0);
                 }
             }
+            work::put_built(o, &origin.work);
         }),
         Record::Thread(id, t) => {
             put_framed(out, 6, |o| _ = o.uint(id.0).uint(t.os_id).text(&t.name))
@@ -141,6 +145,7 @@ pub(super) fn put_record(out: &mut Vec<u8>, record: &Record, previous: &mut Prev
         Record::Stack { id, parent, frame } => stack_records::put_stack(out, *id, *parent, *frame),
         Record::Sample(sample) => stack_records::put_sample(out, sample),
         Record::FrameRun(run) => stack_records::put_frame_run(out, run),
+        Record::Counter(sample) => put_framed(out, 25, |o| work::put_sample(o, sample)),
         Record::ClockOffset { offset_ns, error_ns } => {
             put_framed(out, 14, |o| _ = o.int(*offset_ns).uint(*error_ns));
         }
@@ -259,6 +264,7 @@ pub(super) fn record(
         14 => Record::ClockOffset { offset_ns: i.int()?, error_ns: i.uint()? },
         15 => Record::Loss { cause: i.text()?, count: i.uint()? },
         16 => Record::Note(i.text()?),
+        25 => Record::Counter(work::sample(i)?),
         END => Record::End { time_ns: i.int()? },
         19..=24 => return stack_records::record(kind, i),
         _ => return Some(None),
@@ -292,12 +298,14 @@ pub(super) fn continued(mut rest: Cursor<'_>) -> bool {
 }
 
 fn origin(i: &mut Cursor<'_>) -> Option<Origin> {
-    let mut origin = Origin { program: i.text()?, op: i.text()?, parts: i.list(origin_part)? };
+    let mut origin =
+        Origin { program: i.text()?, op: i.text()?, parts: i.list(origin_part)?, work: Vec::new() };
     if !i.0.is_empty() {
         for part in &mut origin.parts {
             part.stack = StackId(i.id()?);
         }
     }
+    origin.work = work::built(i)?;
     Some(origin)
 }
 

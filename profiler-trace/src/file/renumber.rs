@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{BackendId, DeviceId, HostEvent, Record, ThreadId};
+use crate::{BackendId, CounterSample, DeviceId, HostEvent, Record, ThreadId};
 
 /// IDs below this are not renumbered.
 pub(super) const KEPT: u32 = 1024;
@@ -76,6 +76,7 @@ impl Renumber {
                     self.device(id);
                 }
             }
+            Record::Counter(CounterSample { device: Some(device), .. }) => self.device(device),
             Record::Operator(operator) => self.thread(&mut operator.thread),
             Record::Sample(sample) => self.thread(&mut sample.thread),
             Record::FrameRun(run) => self.thread(&mut run.thread),

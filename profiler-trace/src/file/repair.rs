@@ -116,6 +116,7 @@ impl<'a> Repair<'a> {
                     self.need_scope(part.scope);
                     self.need_stack(part.stack);
                 }
+                origin.work.iter().for_each(|built| self.need_scope(built.scope));
                 return self.defined.origins.insert(id.0);
             }
             Record::Thread(id, _) => _ = self.defined.threads.insert(id.0),
@@ -140,6 +141,13 @@ impl<'a> Repair<'a> {
                     self.need_device(device);
                 }
                 self.need_scope(scope);
+            }
+            Record::Counter(CounterSample { name, unit, device, .. }) => {
+                self.need_string(name);
+                self.need_string(unit);
+                if let Some(device) = device {
+                    self.need_device(device);
+                }
             }
             Record::Operator(Operator { thread, scope, .. }) => {
                 self.need_thread(thread);
@@ -232,6 +240,8 @@ impl<'a> Repair<'a> {
                 None => return,
             },
             HostEvent::Mark(scope) | HostEvent::SpanStart { scope, .. } => self.need_scope(scope),
+            HostEvent::Work(declaration) => self.need_scope(declaration.scope),
+            HostEvent::Counter(site, _) => self.need_site(site),
             HostEvent::Arg(key, _) => self.need_string(key),
             HostEvent::Call(call) => {
                 self.need_backend(call.backend);

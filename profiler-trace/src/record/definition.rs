@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{BackendId, ScopeId, StackId};
+use super::{BackendId, BuiltWork, ScopeId, StackId};
 
 /// The process that a trace is of.
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -90,6 +90,9 @@ pub struct Origin {
     /// Where the op was built: one part, or several if it was fused. An operation is charged to
     /// its launch scope plus the deepest common ancestor of these.
     pub parts: Vec<OriginPart>,
+    /// The work that was declared around it. Each declaration counts once for each launch that has
+    /// an operation with it, in the launch scope plus the declaration's own.
+    pub work: Vec<BuiltWork>,
 }
 
 /// One of the places in which an [`Origin`] was built.

@@ -1,6 +1,6 @@
 //! What happens on host threads.
 
-use super::{BackendId, OriginId, ScopeId, StackId, StringId, ThreadId};
+use super::{BackendId, Declaration, OriginId, ScopeId, SiteId, StackId, StringId, ThreadId};
 
 /// One step in a thread's sequence.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -16,6 +16,10 @@ pub enum HostEvent<'a> {
     Mark(ScopeId),
     /// An argument of the range or mark that began last. A range's payload has the key `payload`.
     Arg(StringId, Value<'a>),
+    /// Work that a scope declares. It usually follows the `Begin` of the range that declares it.
+    Work(Declaration),
+    /// A value of the counter that has this site's name.
+    Counter(SiteId, f64),
     /// Starts a span: an interval that may end on another thread and makes no scope current.
     SpanStart {
         /// Unique in the process. The matching end may come earlier in the stream, or never.

@@ -27,6 +27,7 @@ mod host;
 mod id;
 mod producer;
 mod stack;
+mod work;
 
 pub use definition::*;
 pub use device::*;
@@ -34,6 +35,7 @@ pub use host::*;
 pub use id::*;
 pub use producer::Producer;
 pub use stack::*;
+pub use work::*;
 
 /// A definition, or a fact that is not part of one thread's sequence of [`HostEvent`]s.
 #[derive(Debug, Clone, PartialEq)]
@@ -76,6 +78,8 @@ pub enum Record {
     Sync(SyncPoint),
     /// An allocation, a free or a failed allocation.
     Memory(Memory),
+    /// A value that a back end has sampled.
+    Counter(CounterSample),
     /// One run of a framework's operator, in an import.
     Operator(Operator),
     /// Defines a frame as a place in a source function.

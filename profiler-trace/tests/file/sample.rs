@@ -40,6 +40,7 @@ pub fn definitions(sink: &mut dyn Sink, name: &str) {
         program: text("program"),
         op: text("op"),
         parts: vec![part, OriginPart::default()],
+        work: Vec::new(),
     };
     let device = Device {
         backend: BackendId(1),

@@ -155,7 +155,7 @@ pub fn awkward(rank: u32) -> Script {
     let parts = vec![OriginPart { scope: built, ..OriginPart::default() }];
     s.record(Record::Origin(
         OriginId(0),
-        Origin { program: "graph".into(), op: "dot".into(), parts }.into(),
+        Origin { program: "graph".into(), op: "dot".into(), parts, ..Origin::default() }.into(),
     ));
     let (step_key, loss_key) = (s.string("step"), s.string("loss"));
 

@@ -193,7 +193,10 @@ impl SliceWriter for Chrome<'_> {
     fn level(&mut self, view: &ProcessView<'_>, level: CounterLevel) -> Result {
         let args = match level.counter {
             Counter::Memory(_) => json!({"bytes": level.value as u64}),
-            Counter::Payload(_) => json!({"value": level.value}),
+            counter => match view.joined.counter_unit(counter) {
+                "" => json!({"value": level.value}),
+                unit => json!({unit: level.value}),
+            },
         };
         let (name, pid) =
             (view.counter_title(level.counter), self.pid(view, level.counter.device())?);

@@ -123,15 +123,15 @@ impl<'a> ProcessView<'a> {
         self.joined.devices.get(id.index()).map_or(0, |device| device.ordinal)
     }
 
-    /// The memories' levels in the chosen times.
-    pub fn memory_levels(&self) -> impl Iterator<Item = CounterLevel> + use<'a> {
+    /// The levels of the memories and the named counters, in the chosen times.
+    pub fn counter_levels(&self) -> impl Iterator<Item = CounterLevel> + use<'a> {
         let joined = self.joined;
-        joined.memory_levels().filter(|level| joined.selection.contains(level.time_ns))
+        joined.counter_levels().filter(|level| joined.selection.contains(level.time_ns))
     }
 
     pub fn counter_title(&self, counter: Counter) -> &str {
         match counter {
-            Counter::Memory(_) => "memory in use",
+            Counter::Memory(_) | Counter::Named(_) => self.joined.counter_name(counter),
             Counter::Payload(scope) => self.path(scope).unwrap_or_default(),
         }
     }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::counters::{CounterKey, CounterName};
 use super::definitions::{Definitions, NodeMap};
 use super::filter::Windows;
 use super::host::HostTimer;
@@ -13,7 +14,8 @@ use super::{Joined, OperatorNode, ScopeNode, elapsed};
 use crate::table::slot;
 use crate::timeline::Tracker;
 use kernscope_trace::{
-    Call, HostEvent, Op, Outcome, Process, Record, ScopeId, Sink, StackId, ThreadId,
+    Call, CounterSample, HostEvent, Op, Outcome, Process, Record, ScopeId, Sink, StackId, StringId,
+    ThreadId,
 };
 
 /// A sink that joins whatever it is given, without inference.
@@ -112,6 +114,15 @@ impl Collector {
                 self.scope(memory.scope);
                 self.extend_trace(memory.time_ns, 0);
             }
+            Record::Counter(CounterSample { time_ns, name, unit, device, value }) => {
+                let text = |id: StringId| {
+                    joined.strings.get(id.0).map(ToString::to_string).unwrap_or_default()
+                };
+                let describe = || CounterName { name: text(name), unit: text(unit), device };
+                let key = CounterKey::Sampled { name, unit, device };
+                joined.counters.add(key, describe, time_ns, value);
+                self.extend_trace(time_ns, 0);
+            }
             Record::Operator(run) => {
                 self.scope(run.scope);
                 self.extend_trace(run.start_ns, run.duration_ns);
@@ -167,6 +178,11 @@ impl Collector {
                 if let Some(Some(open)) = self.open_calls.get_mut(thread.index()) {
                     open.2 = stack;
                 }
+            }
+            HostEvent::Counter(site, value) => {
+                let name = self.defined.site_name(site);
+                let describe = || CounterName { name: name.into(), ..CounterName::default() };
+                self.joined.counters.add(CounterKey::Site(site), describe, time_ns, value);
             }
             HostEvent::CallAlias(alias) => {
                 if let Some(Some((call, ..))) = self.open_calls.get(thread.index()) {
@@ -270,6 +286,8 @@ impl Collector {
         joined.thread_log = timer.thread_log;
         joined.arrivals = timer.arrivals;
         joined.host = timer.totals;
+        joined.host_work = timer.work;
+        joined.counters.sort();
         joined.host.resize(joined.scopes.nodes().len(), Default::default());
         (joined.steps, joined.step_index) =
             group_into_steps(timer.step_ranges, &joined.scopes, joined.process.imported);

@@ -19,6 +19,11 @@ impl Definitions {
         self.sites.insert(id.0, site.into());
     }
 
+    /// The printed name of a site.
+    pub fn site_name(&self, id: SiteId) -> &str {
+        self.sites.get(id.0).map_or("", Label::name)
+    }
+
     #[inline]
     pub fn define_scope(&mut self, id: ScopeId, parent: ScopeId, site: SiteId) {
         // Defining each scope once, under a known parent, rules out cycles.

@@ -4,9 +4,10 @@ use kernscope_trace::{Entry, SpanKind, ThreadId};
 
 use super::filter::Windows;
 use super::thread_log::ThreadLog;
+use super::work::HostWork;
 use super::{Histogram, ScopeNode, elapsed};
 use crate::table::slot;
-use crate::timeline::{Argument, Arrivals, Mark, Range, Span, Visitor};
+use crate::timeline::{Argument, Arrivals, Declared, Mark, Range, Span, Visitor};
 
 /// What the host did in one scope, not counting its children.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -55,6 +56,7 @@ pub(super) struct HostTimer {
     windows: Windows,
     /// By scope. It may be shorter than the tree.
     pub totals: Vec<HostTotals>,
+    pub work: HostWork,
     pub step_ranges: Vec<Range>,
     pub thread_log: ThreadLog,
     pub arrivals: Arrivals,
@@ -106,6 +108,13 @@ impl Visitor for HostTimer {
         }
         let alive_ns = self.windows.overlap_ns(span.start_ns, span.end_ns);
         totals.alive_ns = totals.alive_ns.saturating_add(alive_ns);
+    }
+
+    #[inline]
+    fn work(&mut self, declared: &Declared) {
+        if self.windows.contains(declared.time_ns) {
+            self.work.add(declared);
+        }
     }
 
     #[inline]

@@ -8,8 +8,9 @@ use self::named_steps::{StepNames, WithSteps, check_requested};
 use super::host::HostTimer;
 use super::infer::infer;
 use super::limits::check_path_sizes;
+use super::work::HostWork;
 use super::{Filter, HostTotals, Join, Joined, ScopeNode};
-use crate::timeline::{Argument, Mark, OperatorRun, Range, Span, Visitor};
+use crate::timeline::{Argument, Declared, Mark, OperatorRun, Range, Span, Visitor};
 use kernscope_trace::{Source, SourceError, ThreadId};
 
 /// How to read a job.
@@ -115,9 +116,9 @@ impl Job {
 
         let recounts = self.timelines(sources, |process| Recount::new(&self.processes[process]))?;
         let recounts: Vec<_> = recounts.into_iter().map(|(p, count)| (p, count.finish())).collect();
-        for (process, (host, operator_host)) in recounts {
+        for (process, (host, operator_host, work)) in recounts {
             let joined = &mut self.processes[process];
-            (joined.host, joined.operator_host) = (host, operator_host);
+            (joined.host, joined.operator_host, joined.host_work) = (host, operator_host, work);
         }
         self.processes.iter_mut().for_each(Joined::select_host_totals);
         Ok(())
@@ -165,10 +166,10 @@ impl<'a> Recount<'a> {
         })
     }
 
-    fn finish(self) -> (Vec<HostTotals>, Vec<HostTotals>) {
+    fn finish(self) -> (Vec<HostTotals>, Vec<HostTotals>, HostWork) {
         let mut host = self.timer.totals;
         host.resize(self.joined.host.len(), HostTotals::default());
-        (host, self.operators)
+        (host, self.operators, self.timer.work)
     }
 }
 
@@ -190,6 +191,10 @@ impl Visitor for Recount<'_> {
 
     fn mark(&mut self, mark: &Mark, arguments: &[Argument]) {
         self.timer.mark(mark, arguments);
+    }
+
+    fn work(&mut self, declared: &Declared) {
+        self.timer.work(declared);
     }
 
     fn operator(&mut self, run: &OperatorRun) {

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::counters::Counters;
 use super::definitions::NodeMap;
 use super::rows::{CallDescription, CallRow, Group, OpRow};
 use super::stacks::Stacks;
 use super::steps::StepIndex;
 use super::thread_log::ThreadLog;
+use super::work::{GroupWork, HostWork};
 use super::{
     BuildNode, FunctionNode, HostTotals, JoinedOp, Launch, OperatorNode, ScopeNode, ScopeTree,
     Selection, Step,
@@ -82,6 +84,9 @@ pub struct Joined {
     pub(super) stacks: Stacks,
     #[cfg(feature = "read")]
     pub(super) function_index: super::functions::FunctionIndex,
+    pub(super) host_work: HostWork,
+    pub(super) group_work: GroupWork,
+    pub(crate) counters: Counters,
     pub(super) step_index: StepIndex,
     /// By device, and then by start.
     pub(super) op_rows: Vec<Vec<OpRow>>,

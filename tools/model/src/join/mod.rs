@@ -15,6 +15,7 @@
 //! function is compiled only where it is used, so a program that never calls `measure` skips them.
 
 mod collect;
+mod counters;
 mod definitions;
 mod filter;
 #[cfg(feature = "read")]
@@ -38,8 +39,10 @@ mod stacks;
 mod steps;
 mod thread_log;
 mod tree;
+mod work;
 
 pub use collect::Join;
+pub use counters::CounterId;
 pub use filter::{Filter, Selection};
 #[cfg(feature = "read")]
 pub use functions::{FunctionHost, FunctionRun, JoinedSample};
@@ -56,6 +59,7 @@ pub use steps::Step;
 #[cfg(feature = "read")]
 pub(crate) use thread_log::Task;
 pub use tree::{BuildNode, FunctionNode, NodeId, OperatorNode, ScopeNode, ScopeTree};
+pub use work::WorkTotals;
 
 /// The length of `start..end`, or 0 if it runs backwards.
 #[inline]

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::collect::Collector;
 use super::rows::{CallRow, Group, OpDescription};
-
+use super::work::ReplayedWork;
 use super::{Class, Joined, ScopeNode};
 use crate::table::slot;
 use kernscope_trace::{OriginId, StackId};
@@ -26,8 +26,11 @@ impl Collector {
         let Self { mut joined, defined, op_descriptions, call_descriptions, .. } = self;
         joined.call_descriptions = call_descriptions.values;
         joined.memory.sort_by_key(|memory| memory.time_ns);
-        for part in joined.origins.values().flat_map(|origin| &origin.parts) {
-            joined.build_nodes.get_or_add(part.scope, &defined, &mut joined.build_scopes);
+        for origin in joined.origins.values() {
+            let work = origin.work.iter().map(|built| built.scope);
+            for scope in origin.parts.iter().map(|part| part.scope).chain(work) {
+                joined.build_nodes.get_or_add(scope, &defined, &mut joined.build_scopes);
+            }
         }
 
         joined.index_calls();
@@ -80,6 +83,7 @@ impl Joined {
                 });
                 row.shared = *groups.entry((row.shared, launch)).or_insert_with(|| {
                     let group = self.attribute(*description, launch);
+                    self.place_work(&group, launch.unwrap_or_default().scope);
                     self.groups.push(group);
                     self.groups.len() as u32 - 1
                 });
@@ -104,6 +108,20 @@ impl Joined {
             inferred: description.inferred,
             origin: description.origin,
             stack: description.stack,
+        }
+    }
+
+    /// Finds the scopes of the work that the next group's op carries.
+    #[inline]
+    fn place_work(&mut self, group: &Group, launch_scope: ScopeNode) {
+        let Some(origin) = group.description.origin.and_then(|id| self.origins.get(id.0)) else {
+            return;
+        };
+        for built in &origin.work {
+            let node = self.build_nodes.get(built.scope).unwrap_or_default();
+            let scope = self.scopes.graft(launch_scope, &self.build_scopes, node);
+            let replayed = ReplayedWork { scope, id: built.id, work: built.work };
+            self.group_work.entry(self.groups.len()).or_default().push(replayed);
         }
     }
 

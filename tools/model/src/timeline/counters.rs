@@ -1,10 +1,11 @@
-//! Values that change over time: the bytes in use in each memory, and the payloads of marks.
+//! Values that change over time: named counters, the bytes in use in each memory, and the payloads
+//! of marks.
 
 use kernscope_trace::{DeviceId, Memory, MemoryAction};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Argument, ArgumentValue, Mark};
-use crate::join::{Joined, ScopeNode};
+use crate::join::{CounterId, Joined, ScopeNode};
 
 /// What a counter measures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,6 +14,8 @@ pub enum Counter {
     Memory(Option<DeviceId>),
     /// The payloads of the marks with this path, on all threads.
     Payload(ScopeNode),
+    /// The values that `counter!` recorded, or that a back end sampled.
+    Named(CounterId),
 }
 
 impl Counter {
@@ -21,6 +24,7 @@ impl Counter {
         match self {
             Self::Memory(device) => device,
             Self::Payload(_) => None,
+            Self::Named(id) => id.device,
         }
     }
 }
@@ -51,6 +55,34 @@ pub struct MemoryChange<'a> {
 }
 
 impl Joined {
+    /// The levels of every memory and then of every named counter, whatever the filter. Those of one
+    /// counter are in time order.
+    pub fn counter_levels(&self) -> impl Iterator<Item = CounterLevel> {
+        let named = (0..).zip(&self.counters.all).flat_map(|(index, (name, values))| {
+            let counter = Counter::Named(CounterId { device: name.device, index });
+            values.iter().map(move |&(time_ns, value)| CounterLevel { counter, time_ns, value })
+        });
+        self.memory_levels().chain(named)
+    }
+
+    /// A counter's name. That of a mark's payloads is the mark's own, without its scopes.
+    pub fn counter_name(&self, counter: Counter) -> &str {
+        match counter {
+            Counter::Memory(_) => "memory in use",
+            Counter::Payload(node) => self.scopes.name(node),
+            Counter::Named(id) => &self.counters.all[id.index as usize].0.name,
+        }
+    }
+
+    /// A counter's unit, such as `bytes` or `MHz`. It is empty if the counter has none.
+    pub fn counter_unit(&self, counter: Counter) -> &str {
+        match counter {
+            Counter::Memory(_) => "bytes",
+            Counter::Payload(_) => "",
+            Counter::Named(id) => &self.counters.all[id.index as usize].0.unit,
+        }
+    }
+
     /// Every memory record in time order, whatever the filter.
     pub fn memory_changes(&self) -> impl Iterator<Item = MemoryChange<'_>> {
         let mut live_blocks = FxHashMap::default();

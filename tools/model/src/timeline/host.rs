@@ -1,6 +1,6 @@
 //! The pieces of the host's timeline, and the trait that receives them.
 
-use kernscope_trace::{Call, Entry, SpanKind, StringId, ThreadId, Value};
+use kernscope_trace::{Call, Entry, SpanKind, StringId, ThreadId, Value, Work};
 
 use crate::join::{OperatorNode, ScopeNode};
 
@@ -63,6 +63,21 @@ pub struct Mark {
     pub scope: ScopeNode,
     /// When.
     pub time_ns: i64,
+}
+
+/// Work that a thread declared for a scope, or took back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Declared {
+    /// The thread.
+    pub thread: ThreadId,
+    /// Whose work it is. It is usually, but not always, the thread's innermost scope.
+    pub scope: ScopeNode,
+    /// When.
+    pub time_ns: i64,
+    /// The amounts.
+    pub work: Work,
+    /// See [`Declaration::withdrawn`](kernscope_trace::Declaration::withdrawn).
+    pub withdrawn: bool,
 }
 
 /// One run of a framework's operator, in an import.
@@ -162,6 +177,10 @@ pub trait Visitor {
     /// A mark was made.
     #[inline]
     fn mark(&mut self, mark: &Mark, arguments: &[Argument]) {}
+
+    /// Work was declared. A range's own work comes between its `begin` and its `range`.
+    #[inline]
+    fn work(&mut self, declared: &Declared) {}
 
     /// A framework's operator ran. Importers give a thread's runs by start, parents first.
     #[inline]

@@ -5,7 +5,7 @@
 //! | [`Range`]s, [`Span`]s, [`Mark`]s and [`OperatorRun`]s | a [`Visitor`], in another pass over the sources |
 //! | `Projection`s of scopes onto streams | `project`, with the `ScopeCalls` of such a pass |
 //! | `WallTime`, in which threads that run at once count once | a `WallTimer`, in such a pass |
-//! | `CounterLevel`s | `Joined::memory_levels`, and `Joined::payload_level` for each mark |
+//! | `CounterLevel`s | `Joined::counter_levels`, and `Joined::payload_level` for each mark |
 //!
 //! Raw host events are interpreted in one place, the tracker in this module. The join's own host
 //! totals and inferred scopes come from it too. Times are on the process's clock.
@@ -27,7 +27,7 @@ mod wall;
 pub(crate) use arrival::Arrivals;
 #[cfg(feature = "read")]
 pub use counters::{Counter, CounterLevel, MemoryChange};
-pub use host::{Argument, ArgumentValue, Mark, OperatorRun, Range, Span, Visitor};
+pub use host::{Argument, ArgumentValue, Declared, Mark, OperatorRun, Range, Span, Visitor};
 #[cfg(feature = "read")]
 pub use projection::{Edge, Projection, project};
 #[cfg(feature = "read")]

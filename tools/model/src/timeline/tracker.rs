@@ -1,9 +1,9 @@
 //! Turning raw host events into finished ranges, spans and marks.
 
-use kernscope_trace::{Entry, HostEvent, ScopeId, StringId, ThreadId, Value};
+use kernscope_trace::{Declaration, Entry, HostEvent, ScopeId, StringId, ThreadId, Value};
 use rustc_hash::FxHashMap;
 
-use super::{Argument, Mark, Range, Span, Visitor};
+use super::{Argument, Declared, Mark, Range, Span, Visitor};
 use crate::join::ScopeNode;
 use crate::table::slot;
 
@@ -93,7 +93,13 @@ impl Tracker {
             HostEvent::SpanEnd(id) => self.pair_span(id, HalfSpan::End(time_ns), visitor),
             HostEvent::Call(ref call) => visitor.call_begin(thread, time_ns, call),
             HostEvent::CallEnd(_) => visitor.call_end(thread, time_ns),
-            HostEvent::Arg(..) | HostEvent::CallAlias(_) | HostEvent::CallStack(_) => {}
+            HostEvent::Work(Declaration { work, scope, withdrawn }) => {
+                visitor.work(&Declared { thread, scope: node_of(scope), time_ns, work, withdrawn });
+            }
+            HostEvent::Arg(..)
+            | HostEvent::Counter(..)
+            | HostEvent::CallAlias(_)
+            | HostEvent::CallStack(_) => {}
         }
     }
 

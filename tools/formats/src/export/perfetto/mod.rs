@@ -74,8 +74,13 @@ impl Perfetto<'_> {
             }
             TrackKey::Counter(counter) => {
                 track.name = view.counter_title(counter).into();
-                let unit = matches!(counter, Counter::Memory(_)).then_some(proto::UNIT_BYTES);
-                track.counter = Some(CounterDescriptor { unit });
+                track.counter = Some(match view.joined.counter_unit(counter) {
+                    "bytes" => CounterDescriptor {
+                        unit: Some(proto::UNIT_BYTES),
+                        unit_name: String::new(),
+                    },
+                    name => CounterDescriptor { unit: None, unit_name: name.into() },
+                });
             }
             TrackKey::Slices(Track { group: group @ TrackGroup::Thread(_), .. }) => {
                 track.thread = Some(ThreadDescriptor {
@@ -157,7 +162,9 @@ impl SliceWriter for Perfetto<'_> {
         let mut event = TrackEvent { kind: proto::COUNTER, track_uuid, ..TrackEvent::default() };
         match level.counter {
             Counter::Memory(_) => event.counter_value = Some(level.value as i64),
-            Counter::Payload(_) => event.double_counter_value = Some(level.value),
+            Counter::Payload(_) | Counter::Named(_) => {
+                event.double_counter_value = Some(level.value)
+            }
         }
         Ok(self.packets.event(view.since_start_ns(level.time_ns), event)?)
     }

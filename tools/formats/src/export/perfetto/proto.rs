@@ -74,6 +74,8 @@ pub struct ThreadDescriptor {
 pub struct CounterDescriptor {
     #[prost(int32, optional, tag = "3")]
     pub unit: Option<i32>,
+    #[prost(string, tag = "6")]
+    pub unit_name: String,
 }
 
 #[derive(Message)]

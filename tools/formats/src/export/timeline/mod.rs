@@ -153,7 +153,7 @@ impl<'a, W: SliceWriter> ProcessLayout<'a, W> {
         if let Some(calls) = scope_calls {
             device::write_projections(&calls, &mut output);
         }
-        for level in output.view.memory_levels() {
+        for level in output.view.counter_levels() {
             output.level(level);
         }
         output.result?;

@@ -54,9 +54,10 @@ pub fn write(job: &Job, sources: &[&dyn Source], folder: &Path) -> Result<Vec<St
                 space.events
             ));
         }
-        if view.memory_levels().next().is_some() {
+        if view.counter_levels().next().is_some() {
             notes.push(
-                "An XSpace leaves memory records out. Perfetto and Parquet have them.".into(),
+                "An XSpace leaves counters and memory records out. Perfetto and Parquet have them."
+                    .into(),
             );
         }
         // XProf takes the file's name for the host's, and each process has to be a host.

@@ -194,7 +194,12 @@ impl<'a> ProcessSink<'a> {
         }
         let id = OriginId(self.origins.len() as u32);
         self.origins.insert(origin, id);
-        let origin = Origin { program: known.program.clone(), op: known.op.clone(), parts };
+        let origin = Origin {
+            program: known.program.clone(),
+            op: known.op.clone(),
+            parts,
+            work: Vec::new(),
+        };
         self.record(Record::Origin(id, Box::new(origin)));
         Ok(Some(id))
     }

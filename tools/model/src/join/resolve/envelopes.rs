@@ -29,6 +29,9 @@ impl Joined {
             row.shared = *kernel_groups.entry(envelope).or_insert_with(|| {
                 let mut group = self.groups[envelope as usize];
                 group.description.kind = OpKind::default();
+                if let Some(work) = self.group_work.get(&(envelope as usize)).cloned() {
+                    self.group_work.insert(self.groups.len(), work);
+                }
                 self.groups.push(group);
                 self.groups.len() as u32 - 1
             });
