@@ -29,8 +29,10 @@ impl Default for CacheBudget {
 }
 
 impl CacheBudget {
+    /// One trace may overdraw the budget. It was whole in memory while it was read, so keeping it
+    /// adds little to the peak, and a job of one large file is parsed only once.
     fn take(&self, records: usize) -> bool {
-        let spend = |left: usize| left.checked_sub(records);
+        let spend = |left: usize| (left > 0).then(|| left.saturating_sub(records));
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend).is_ok()
     }
 }

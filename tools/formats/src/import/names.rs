@@ -1,5 +1,6 @@
 //! Interning tables, which store each name or value of a trace once.
 
+use std::borrow::Cow;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -11,6 +12,11 @@ use super::limits;
 
 /// The empty name.
 pub(super) const EMPTY: StringId = StringId(0);
+
+/// Like `String::from_utf8_lossy`, and several times as fast on valid text.
+pub(super) fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
 
 pub(super) struct Names {
     texts: Vec<Arc<str>>,

@@ -344,3 +344,20 @@ fn an_operators_arguments_survive_an_export_and_another_import() {
         assert_eq!(mm["args"], kept);
     }
 }
+
+#[test]
+fn a_list_long_enough_for_two_threads_is_read_whole_and_fails_as_a_short_one_does() {
+    let events: Vec<_> = (0..5000).flat_map(|id| [launch(id, id), kernel("k", id)]).collect();
+    let text = trace(&events);
+    let whole = process(&text);
+    assert_eq!(whole.ops().filter(|op| op.launch().is_some()).count(), 5000);
+    assert!(whole.complete && whole.losses.is_empty());
+
+    let cut = process(&text[..text.len() - 20]);
+    assert_eq!((cut.complete, cut.ops().count(), cut.losses["damaged"]), (false, 4999, 1));
+
+    let (before, after) = text.split_at(text.len() / 2);
+    let long_name = format!(r#""name":"{}""#, "k".repeat((1 << 20) + 1));
+    let text = format!("{before}{}", after.replacen(r#""name":"k""#, &long_name, 1));
+    assert!(read_bytes(text.as_bytes(), false).map(drop).unwrap_err().contains("limit of 1 MiB"));
+}

@@ -26,6 +26,9 @@ pub struct RawEvent<'a> {
 }
 
 impl<'a> RawEvent<'a> {
+    /// How many values an event has.
+    pub const VALUES: usize = 11;
+
     pub fn scan(cursor: &mut Cursor<'a>) -> Scan<Self> {
         let mut event = Self::default();
         cursor.members(&mut |key, value| event.set(key, value))?;
@@ -39,7 +42,7 @@ impl<'a> RawEvent<'a> {
         Ok(event)
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, key: &[u8], value: Value<'a>) {
         match key {
             b"ph" => self.phase = value,
@@ -55,6 +58,16 @@ impl<'a> RawEvent<'a> {
             b".line" => self.line = value,
             _ => {}
         }
+    }
+
+    pub fn values(&self) -> [Value<'a>; RawEvent::VALUES] {
+        let Self { phase, category, name, pid, tid, ts, dur, args, id, file, line } = *self;
+        [phase, category, name, pid, tid, ts, dur, args, id, file, line]
+    }
+
+    pub fn from_values(values: [Value<'a>; RawEvent::VALUES]) -> Self {
+        let [phase, category, name, pid, tid, ts, dur, args, id, file, line] = values;
+        Self { phase, category, name, pid, tid, ts, dur, args, id, file, line }
     }
 
     /// Its process and thread. Old files write one thread as both `5555` and `"5555"`.

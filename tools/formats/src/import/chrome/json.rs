@@ -7,7 +7,9 @@
 use std::borrow::Cow;
 
 use super::number;
+use super::token::{bare_value_len, string_len};
 use crate::import::limits;
+use crate::import::names::lossy_text;
 
 /// Why a scan did not finish.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,18 +50,26 @@ impl<'a> Cursor<'a> {
         self.at
     }
 
+    /// The bytes that have been scanned.
+    pub fn scanned(&self) -> &'a [u8] {
+        &self.bytes[..self.at]
+    }
+
     /// The next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Scan<u8> {
+        let mut at = self.at;
         loop {
-            match *self.bytes.get(self.at).ok_or(ScanError::NeedMore)? {
-                ..=b' ' => self.at += 1,
-                byte => return Ok(byte),
+            let byte = *self.bytes.get(at).ok_or(ScanError::NeedMore)?;
+            if byte > b' ' {
+                self.at = at;
+                return Ok(byte);
             }
+            at += 1;
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Scan<()> {
         if self.peek()? != byte {
             return Err(ScanError::Syntax);
@@ -68,19 +78,13 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Scan<&'a [u8]> {
         self.expect(b'"')?;
-        let start = self.at;
-        loop {
-            let rest = self.bytes.get(self.at..).ok_or(ScanError::NeedMore)?;
-            let found = memchr::memchr2(b'"', b'\\', rest).ok_or(ScanError::NeedMore)?;
-            self.at += found + 1;
-            if rest[found] == b'"' {
-                return Ok(&self.bytes[start..self.at - 1]);
-            }
-            self.at += 1;
-        }
+        let rest = &self.bytes[self.at..];
+        let len = string_len(rest).ok_or(ScanError::NeedMore)?;
+        self.at += len + 1;
+        Ok(&rest[..len])
     }
 
     /// A string that may hold unescaped quotes. It ends where `"pid"` follows, as in Kineto's names.
@@ -106,28 +110,28 @@ impl<'a> Cursor<'a> {
     }
 
     /// A member's key, and the colon after it.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Scan<&'a [u8]> {
         let key = self.string()?;
         self.expect(b':')?;
         Ok(key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self) -> Scan<Value<'a>> {
         match self.peek()? {
             b'"' => self.string().map(Value::Text),
             open @ (b'{' | b'[') => self.nested(open),
             _ => {
                 let rest = &self.bytes[self.at..];
-                let ends = |byte: &u8| matches!(byte, 0..=b' ' | b',' | b'}' | b']' | b'"' | b'{');
-                let len = rest.iter().position(ends).ok_or(ScanError::NeedMore)?;
+                let len = bare_value_len(rest).ok_or(ScanError::NeedMore)?;
                 self.at += len;
                 Ok(if &rest[..len] == b"null" { Value::Absent } else { Value::Bare(&rest[..len]) })
             }
         }
     }
 
+    #[inline(never)]
     fn nested(&mut self, open: u8) -> Scan<Value<'a>> {
         let start = self.at;
         if open == b'{' {
@@ -163,7 +167,7 @@ impl<'a> Cursor<'a> {
         self.list(b'[', b']', |cursor| cursor.value().map(&mut *take))
     }
 
-    #[inline]
+    #[inline(always)]
     fn list(
         &mut self,
         open: u8,
@@ -201,15 +205,13 @@ impl<'a> Value<'a> {
         if memchr::memchr(b'\\', raw).is_some() {
             return Cow::Owned(unescape(&String::from_utf8_lossy(raw)));
         }
-        // Validating alone is several times as fast as the lossy conversion.
-        str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Cow::Borrowed)
+        lossy_text(raw)
     }
 
     /// A string's text, or any other value as JSON without its line breaks and indentation.
     pub fn on_one_line(self) -> Cow<'a, str> {
         let Self::Nested(bytes) = self else { return self.text() };
-        let json =
-            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+        let json = lossy_text(bytes);
         if json.contains('\n') {
             json.lines().map(str::trim).collect::<String>().into()
         } else {

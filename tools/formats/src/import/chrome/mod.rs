@@ -8,13 +8,16 @@ mod generic;
 mod importer;
 mod json;
 mod kineto;
+mod list;
 mod memory;
 mod metadata;
 mod number;
 mod onnx;
+mod pipeline;
 mod processes;
 mod proton;
 mod text;
+mod token;
 mod window;
 
 use std::fs::File;
@@ -23,9 +26,9 @@ use std::path::Path;
 
 use kernscope_trace::Producer;
 
-use self::event::RawEvent;
 use self::importer::Importer;
-use self::json::{Cursor, Scan, ScanError};
+use self::json::{Scan, ScanError};
+use self::list::{EventList, ListState, is_at_event};
 use self::window::Window;
 use super::content::Content;
 use super::error::{Problem, Result};
@@ -138,7 +141,7 @@ impl<R: Read> Document<R> {
             None => Err(Problem::Empty),
             Some(b'[') => {
                 self.window.skip_byte();
-                match self.at_event()? {
+                match is_at_event(&mut self.window)? {
                     Ok(true) => Ok(Layout::BareArray),
                     Err(ScanError::NeedMore) => Err(Problem::CutOff),
                     _ => Err(Problem::NoEvents),
@@ -181,56 +184,9 @@ impl<R: Read> Document<R> {
 
     /// Reads the list of events. False if it has no end.
     fn events(&mut self) -> Result<bool> {
-        loop {
-            match self.window.next_token()? {
-                None => return Ok(false),
-                Some(b']') => {
-                    self.window.skip_byte();
-                    return Ok(true);
-                }
-                Some(_) => {}
-            }
-            let importer = &mut self.importer;
-            match self.window.take(|cursor| Ok(importer.event(&RawEvent::scan(cursor)?)))? {
-                Ok(imported) => imported?,
-                Err(error) => {
-                    if self.event_with_raw_name()? {
-                        continue;
-                    }
-                    // This fails if what is there nests without end.
-                    let _ = self.at_event()?;
-                    self.importer.trace.damaged += 1;
-                    if error == ScanError::NeedMore || !self.find_next_event()? {
-                        return Ok(false);
-                    }
-                }
-            }
-        }
-    }
-
-    /// Reads an event whose name Kineto didn't escape. False if that isn't what is wrong here.
-    fn event_with_raw_name(&mut self) -> Result<bool> {
-        let importer = &mut self.importer;
-        let scan = |cursor: &mut Cursor<'_>| Ok(importer.event(&RawEvent::scan_raw_name(cursor)?));
-        self.window.take(scan)?.map_or(Ok(false), |imported| imported.map(|()| true))
-    }
-
-    /// Skips a malformed event.
-    fn find_next_event(&mut self) -> Result<bool> {
-        loop {
-            self.window.skip_byte();
-            if self.window.seek(|byte| byte == b'{')?.is_none() {
-                return Ok(false);
-            }
-            if self.at_event()? == Ok(true) {
-                return Ok(true);
-            }
-        }
-    }
-
-    fn at_event(&mut self) -> Result<Scan<bool>> {
-        let has_phase =
-            |cursor: &mut Cursor<'_>| Ok(!cursor.value()?.fields(["ph"])[0].raw().is_empty());
-        Ok(self.window.look(has_phase)?.map(|(found, _)| found))
+        let mut list = EventList { window: &mut self.window, damaged: 0 };
+        let state = pipeline::import(&mut list, &mut self.importer)?;
+        self.importer.trace.damaged += list.damaged;
+        Ok(state == ListState::Closed)
     }
 }

@@ -1,7 +1,32 @@
 //! Decimal numbers, read exactly. An `f64` can't hold nanoseconds since 1970.
 
 /// `text` times ten to the `power`, rounded to the nearest whole number.
+#[inline]
 pub fn scaled(text: &[u8], power: i32) -> Option<i128> {
+    plain(text, power).or_else(|| any_spelling(text, power))
+}
+
+/// The common case, which needs no 128-bit division: up to 19 digits, with at most `power` of them
+/// after a point.
+#[inline]
+fn plain(text: &[u8], power: i32) -> Option<i128> {
+    let (mut digits, mut count, mut point) = (0_u64, 0, None);
+    for &byte in text {
+        match byte {
+            b'0'..=b'9' if count < 19 => {
+                digits = digits * 10 + u64::from(byte - b'0');
+                count += 1;
+            }
+            b'.' if point.is_none() => point = Some(count),
+            _ => return None,
+        }
+    }
+    let missing =
+        u32::try_from(power - (count - point.unwrap_or(count))).ok().filter(|_| count > 0)?;
+    Some(digits.checked_mul(10_u64.checked_pow(missing)?)?.into())
+}
+
+fn any_spelling(text: &[u8], power: i32) -> Option<i128> {
     let (negative, text) = match text.trim_ascii() {
         [b'-', rest @ ..] => (true, rest),
         [b'+', rest @ ..] | rest => (false, rest),
@@ -54,6 +79,10 @@ mod tests {
         let expected = [
             ("1695835542514261.123", Some(1_695_835_542_514_261_123)),
             ("1.695835542514261123e+15", Some(1_695_835_542_514_261_123)),
+            ("12.5", Some(12_500)),
+            ("0.0006", Some(1)),
+            ("9999999999999999999", Some(9_999_999_999_999_999_999_000)),
+            (".", None),
             (" 12 ", Some(12_000)),
             ("-0.5", Some(-500)),
             ("6.8799999999999998934185896359849721193313598632812", Some(6_880)),

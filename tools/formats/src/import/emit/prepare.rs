@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use kernscope_trace::{CallKind, Outcome};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::autograd;
 use crate::import::api;
@@ -11,7 +11,10 @@ use crate::import::model::{Event, EventKind, Trace};
 
 pub(in crate::import) fn prepare(trace: &mut Trace) {
     for thread in &mut trace.threads {
-        thread.events.sort_unstable_by_key(sweep_order);
+        // Events come in long sorted runs, which the stable sort merges in nearly linear time.
+        thread.events.sort_by(|a, b| {
+            a.start_ns.cmp(&b.start_ns).then_with(|| sweep_order(a).cmp(&sweep_order(b)))
+        });
         thread.events.shrink_to_fit();
     }
     for index in 0..trace.threads.len() {
@@ -45,11 +48,13 @@ fn explain_launches_without_ops(trace: &mut Trace) {
     if captures.is_empty() && !trace.threads.iter().flat_map(|t| &t.events).any(is_memset) {
         return;
     }
-    let with_ops: FxHashSet<_> = trace
+    // IDs mostly ascend, so searches of a sorted list stay in the cache, as a hash table's don't.
+    let mut with_ops: Vec<_> = trace
         .devices
         .iter()
         .flat_map(|device| device.ops.iter().map(|op| (device.process, op.correlation)))
         .collect();
+    with_ops.sort();
     for thread in &mut trace.threads {
         let captures = captures.get(&thread.process).map_or(&[][..], Vec::as_slice);
         // The memsets since the last other launch, and whether that launch had its operation.
@@ -62,7 +67,7 @@ fn explain_launches_without_ops(trace: &mut Trace) {
             if !kind.expects_op() || *outcome != Outcome::Done {
                 continue;
             }
-            let ran = with_ops.contains(&(thread.process, Some(*correlation)));
+            let ran = with_ops.binary_search(&(thread.process, Some(*correlation))).is_ok();
             let changes = captures.partition_point(|&(time_ns, _)| time_ns <= event.start_ns);
             if !ran && captures[..changes].last().is_some_and(|&(_, open)| open > 0) {
                 *outcome = Outcome::Captured;

@@ -9,6 +9,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use rustc_hash::FxHashSet;
 
 use crate::import::error::{Problem, Result};
+use crate::import::names::lossy_text;
 use crate::import::progress::ProgressMeter;
 
 /// About what a row takes on disk, for showing progress.
@@ -33,7 +34,9 @@ impl From<rusqlite::Error> for Problem {
 
 impl<'a> Database<'a> {
     pub fn open(path: &Path, meter: &'a ProgressMeter) -> Result<Self> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+            | OpenFlags::SQLITE_OPEN_URI
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(immutable_uri(path)?, flags)?;
         // With `writable_schema`, SQLite opens a file that is shorter than its header says.
         connection.execute_batch(
@@ -180,6 +183,7 @@ impl<'a> Value<'a> {
             ValueRef::Integer(int) => int,
             // Pandas turns a column with nulls into floats.
             ValueRef::Real(real) => real as i64,
+            ValueRef::Null => return None,
             _ => self.text().parse().ok()?,
         };
         int.try_into().ok()
@@ -192,7 +196,7 @@ impl<'a> Value<'a> {
 
     pub fn text(self) -> Cow<'a, str> {
         match self.0 {
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => lossy_text(bytes),
             _ => "".into(),
         }
     }

@@ -1,5 +1,7 @@
 //! CUDA calls and allocations.
 
+use std::collections::hash_map::Entry;
+
 use kernscope_trace::{Memory, MemoryAction, Outcome, ThreadId};
 use rustc_hash::FxHashMap;
 
@@ -15,24 +17,30 @@ impl Importer<'_> {
     pub(super) fn calls(&mut self) -> Result<()> {
         let Self { database, strings, trace } = self;
         let columns = ["start", "end", "globalTid", "correlationId", "nameId", "returnValue"];
+        let mut functions = FxHashMap::default();
         database.rows(RUNTIME, columns, |[start, end, tid, correlation, name, status]| {
             let Some(start_ns) = start.int() else {
                 trace.damaged += 1;
                 return Ok(());
             };
-            let name = api::unversioned(strings.name(name));
+            let (name, kind) = match functions.entry(name.bits()) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => {
+                    let name = api::unversioned(strings.name(name));
+                    *new.insert((trace.names.intern(name)?, api::kind(name)))
+                }
+            };
             let kind = EventKind::Call {
                 backend: GPU,
                 correlation: correlation.bits().unwrap_or_else(|| trace.synthetic_correlation()),
-                kind: api::kind(name),
+                kind,
                 outcome: if status.bits().unwrap_or(0) == 0 {
                     Outcome::Done
                 } else {
                     Outcome::Failed
                 },
             };
-            let (thread, name) =
-                (thread(trace, tid.bits().unwrap_or(0))?, trace.names.intern(name)?);
+            let thread = thread(trace, tid.bits().unwrap_or(0))?;
             trace.push(thread, (start_ns, end.int().unwrap_or(OPEN)), name, kind);
             Ok(())
         })

@@ -106,7 +106,9 @@ fn without_details(text: &str) -> &str {
 
 /// The shapes of an operator's inputs, as an argument.
 fn sizes(text: &str, trace: &mut Trace) -> Result<StringId> {
-    let Some((_, rest)) = text.split_once(SIZES) else { return Ok(EMPTY) };
+    // Most ranges have no details, and looking for one byte is much the quicker search.
+    let details = text.find(',').and_then(|comma| text[comma..].split_once(SIZES));
+    let Some((_, rest)) = details else { return Ok(EMPTY) };
     let sizes = rest.split_once(", input_op_ids = ").map_or(rest, |(sizes, _)| sizes);
     let mut packed = String::new();
     push_argument(&mut packed, "sizes", sizes);

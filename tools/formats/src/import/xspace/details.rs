@@ -35,6 +35,9 @@ pub fn is_work(event: &Event<'_>) -> bool {
 
 /// What a host event with a correlation ID did, by the details of what it launched.
 pub fn call_kind(event: &Event<'_>) -> CallKind {
+    if event.stats.has("kernel_details") {
+        return CallKind::Kernel;
+    }
     let copy = event.stats.text("memcpy_details").unwrap_or_default();
     match op_kind(event) {
         OpKind::Kernel(_) => CallKind::Kernel,
@@ -54,21 +57,24 @@ fn number<T: FromStr>(list: &str, key: &str) -> Option<T> {
 }
 
 fn shape(list: &str) -> Shape {
-    let dimensions = |key| {
-        let mut sizes = value(list, key).unwrap_or_default().split(',');
+    let dimensions = |text: &str| {
+        let mut sizes = text.split(',');
         [(); 3].map(|()| sizes.next().and_then(|size| size.parse().ok()).unwrap_or(0))
     };
-    // Old TensorFlow writes `shm`, and ROCm `group_mem`.
-    let shared = ["static_shared", "dynamic_shared", "shm", "group_mem"];
-    Shape {
-        grid: dimensions("grid"),
-        block: dimensions("block"),
-        registers: number(list, "regs").unwrap_or(0),
-        shared_bytes: shared
-            .into_iter()
-            .filter_map(|key| number(list, key))
-            .fold(0, u32::saturating_add),
+    let mut shape = Shape::default();
+    for (key, value) in list.split_ascii_whitespace().filter_map(|pair| pair.split_once(':')) {
+        match key {
+            "grid" => shape.grid = dimensions(value),
+            "block" => shape.block = dimensions(value),
+            "regs" => shape.registers = value.parse().unwrap_or(0),
+            // Old TensorFlow writes `shm`, and ROCm `group_mem`.
+            "static_shared" | "dynamic_shared" | "shm" | "group_mem" => {
+                shape.shared_bytes = shape.shared_bytes.saturating_add(value.parse().unwrap_or(0));
+            }
+            _ => {}
+        }
     }
+    shape
 }
 
 fn copy(name: &str, list: &str, bytes: u64) -> OpKind {

@@ -3,7 +3,7 @@
 use kernscope_trace::{DeviceTime, Op, OpKind};
 
 use super::plane::{Event, Plane};
-use super::{Importer, details};
+use super::{Importer, ahead, details};
 use crate::import::error::Result;
 use crate::import::model::{GPU, gpu_properties};
 
@@ -28,23 +28,25 @@ impl Importer {
             let Some(title) = line.name.strip_prefix("Stream #") else { continue };
             let number = title.split(|c: char| !c.is_ascii_digit()).next();
             let stream = number.and_then(|number| number.parse().ok()).unwrap_or(line.id);
-            for event in
-                plane.events(line).filter(|event| !(is_export && super::is_display_only(event)))
-            {
-                let kind = details::op_kind(&event);
-                if kind == OpKind::Envelope && !is_export && !details::is_work(&event) {
+            let events = plane
+                .events(line)
+                .filter(|event| !(is_export && super::is_display_only(event)))
+                .map(|event| (details::op_kind(&event), event));
+            ahead::try_for_each(events, |&(kind, ref event)| {
+                if kind == OpKind::Envelope && !is_export && !details::is_work(event) {
                     self.trace.skip(&event.metadata.name, 1);
-                    continue;
+                    return Ok(());
                 }
                 // What we export has its launch scope in `tf_op` too.
                 let has_origin = !is_export && kind != OpKind::Envelope;
                 let origin =
-                    if has_origin { self.origins.of(&event, &mut self.trace.names)? } else { None };
-                let name = self.trace.names.intern(&event.metadata.name)?;
+                    if has_origin { self.origins.of(event, &mut self.trace.names)? } else { None };
+                let name = event.metadata.name_id(&mut self.trace.names)?;
                 let correlation = event.stats.int("correlation_id");
-                let time = time(&event);
+                let time = time(event);
                 self.trace.push_op(Op { device, stream, correlation, name, kind, time, origin });
-            }
+                Ok(())
+            })?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use kernscope_trace::{CallKind, Memory, MemoryAction, Outcome, ThreadId};
 
 use super::plane::{Event, Line, Plane};
-use super::{Importer, details, framework, thunks};
+use super::{Importer, ahead, details, framework, thunks};
 use crate::import::api;
 use crate::import::error::Result;
 use crate::import::model::{self, EventKind, GPU};
@@ -18,11 +18,9 @@ impl Importer {
             let thread = self.trace.thread(0, line.id)?;
             self.trace.threads[thread.index()].info.name = line.name.to_string();
             let first = self.trace.threads[thread.index()].events.len();
-            for event in
-                plane.events(line).filter(|event| !(is_export && super::is_display_only(event)))
-            {
-                self.host_event(&event, line, thread)?;
-            }
+            let events =
+                plane.events(line).filter(|event| !(is_export && super::is_display_only(event)));
+            ahead::try_for_each(events, |event| self.host_event(event, line, thread))?;
             mark_nested_as_operators(&mut self.trace.threads[thread.index()].events[first..]);
         }
         Ok(())
@@ -60,14 +58,14 @@ impl Importer {
         } else {
             EventKind::SCOPE
         };
+        let (metadata, names) = (event.metadata, &mut self.trace.names);
         let name = match kind {
-            _ if is_export => op_name::unescape(&event.metadata.name),
-            EventKind::Operator { .. } if !event.metadata.display_name.is_empty() => {
-                (&*event.metadata.display_name).into()
+            _ if is_export => names.intern(&op_name::unescape(&metadata.name))?,
+            EventKind::Operator { .. } if !metadata.display_name.is_empty() => {
+                names.intern(&metadata.display_name)?
             }
-            _ => (&*event.metadata.name).into(),
+            _ => metadata.name_id(names)?,
         };
-        let name = self.trace.names.intern(&name)?;
         self.trace.push(thread, (start_ns, event.end_ns), name, kind);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! XLA's traces, from JAX and TensorFlow. One plane is in memory at a time.
 
+mod ahead;
 mod details;
 mod device;
 mod framework;
@@ -150,7 +151,7 @@ impl Importer {
                 self.trace.skip(&format!("the plane {name}"), events.sum());
             }
         }
-        self.trace.damaged += plane.damaged.get();
+        self.trace.damaged += plane.damaged();
         Ok(())
     }
 }

@@ -1,13 +1,18 @@
 //! A view of one plane's bytes. The field numbers are those of [`xplane`](crate::xplane).
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
+use kernscope_trace::StringId;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::wire::{self, Field};
 use crate::import::error::{Problem, Result};
 use crate::import::limits;
+use crate::import::names::{Names, lossy_text};
 
 /// Real events share a few stats. Without a bound, a small file could take quadratic time.
 const MAX_SHARED_STATS: usize = 64;
@@ -18,8 +23,7 @@ pub struct Plane<'a> {
     pub event_metadata: FxHashMap<u64, EventMetadata<'a>>,
     stat_names: FxHashMap<u64, Cow<'a, str>>,
     stats: Vec<&'a [u8]>,
-    /// How many events and other parts could not be read.
-    pub damaged: Cell<u64>,
+    damaged: AtomicU64,
 }
 
 pub struct Line<'a> {
@@ -34,6 +38,18 @@ pub struct EventMetadata<'a> {
     pub name: Cow<'a, str>,
     pub display_name: Cow<'a, str>,
     pub stats: Vec<&'a [u8]>,
+    name_id: OnceLock<StringId>,
+}
+
+impl EventMetadata<'_> {
+    /// Interns the name, which is often long, only for its first event.
+    pub fn name_id(&self, names: &mut Names) -> Result<StringId> {
+        if let Some(&id) = self.name_id.get() {
+            return Ok(id);
+        }
+        let id = names.intern(&self.name)?;
+        Ok(*self.name_id.get_or_init(|| id))
+    }
 }
 
 pub struct Event<'a> {
@@ -55,7 +71,7 @@ enum Stat<'a> {
 }
 
 #[derive(Default)]
-pub struct Stats<'a>(Vec<(&'a str, Stat<'a>)>);
+pub struct Stats<'a>(SmallVec<[(&'a str, Stat<'a>); 6]>);
 
 impl<'a> Plane<'a> {
     pub fn new(bytes: &'a [u8]) -> Result<Self> {
@@ -65,7 +81,7 @@ impl<'a> Plane<'a> {
             event_metadata: FxHashMap::default(),
             stat_names: FxHashMap::default(),
             stats: Vec::new(),
-            damaged: Cell::new(0),
+            damaged: AtomicU64::new(0),
         };
         for field in wire::fields(bytes) {
             match field {
@@ -75,9 +91,9 @@ impl<'a> Plane<'a> {
                     let metadata = wire::bytes(entry, 2);
                     let (name, display_name) = (name(metadata, 2)?, name(metadata, 4)?);
                     let stats = wire::repeated(metadata, 5).take(MAX_SHARED_STATS).collect();
-                    plane
-                        .event_metadata
-                        .insert(wire::int(entry, 1), EventMetadata { name, display_name, stats });
+                    let metadata =
+                        EventMetadata { name, display_name, stats, name_id: OnceLock::new() };
+                    plane.event_metadata.insert(wire::int(entry, 1), metadata);
                 }
                 (5, Field::Bytes(entry)) => {
                     let name = wire::text(wire::bytes(entry, 2), 2);
@@ -92,7 +108,12 @@ impl<'a> Plane<'a> {
     }
 
     fn count_damage(&self) {
-        self.damaged.set(self.damaged.get() + 1);
+        self.damaged.fetch_add(1, Relaxed);
+    }
+
+    /// How many events and other parts could not be read.
+    pub fn damaged(&self) -> u64 {
+        self.damaged.load(Relaxed)
     }
 
     pub fn own_stats(&self) -> Stats<'_> {
@@ -104,6 +125,7 @@ impl<'a> Plane<'a> {
         Stats(stats.iter().filter_map(|stat| self.stat(stat)).collect())
     }
 
+    #[inline]
     fn stat<'s>(&'s self, stat: &'s [u8]) -> Option<(&'s str, Stat<'s>)> {
         let (mut id, mut value) = (0, Stat::Other);
         for field in wire::fields(stat) {
@@ -123,7 +145,7 @@ impl<'a> Plane<'a> {
     /// The line's events. Those that are malformed, or whose names were cut off, are counted.
     pub fn events<'s>(&'s self, line: &'s Line<'a>) -> impl Iterator<Item = Event<'s>> {
         // In a whole plane, a stat without a name is only the writer's slip.
-        let needs_every_stat = self.damaged.get() > 0;
+        let needs_every_stat = self.damaged() > 0;
         wire::fields(line.bytes).filter_map(move |field| {
             let event = match field {
                 (4, Field::Bytes(event)) => self.event(line, event, needs_every_stat),
@@ -187,21 +209,27 @@ impl<'a> Line<'a> {
 }
 
 impl<'a> Stats<'a> {
+    // Inlining lets the compiler compare with each constant name in place.
+    #[inline]
     fn get(&self, name: &str) -> Option<Stat<'a>> {
         self.0.iter().find_map(|&(found, value)| (found == name).then_some(value))
     }
 
+    #[inline]
     pub fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }
 
+    #[inline]
     pub fn int(&self, name: &str) -> Option<u64> {
         match self.get(name)? {
             Stat::Int(int) => Some(int),
-            _ => self.text(name)?.parse().ok(),
+            Stat::Bytes(text) => str::from_utf8(text).ok()?.parse().ok(),
+            Stat::Other => None,
         }
     }
 
+    #[inline]
     pub fn bytes(&self, name: &str) -> Option<&'a [u8]> {
         match self.get(name)? {
             Stat::Bytes(bytes) => Some(bytes),
@@ -209,7 +237,8 @@ impl<'a> Stats<'a> {
         }
     }
 
+    #[inline]
     pub fn text(&self, name: &str) -> Option<Cow<'a, str>> {
-        self.bytes(name).map(String::from_utf8_lossy)
+        self.bytes(name).map(lossy_text)
     }
 }

@@ -57,7 +57,7 @@ impl Importer {
             device,
             stream,
             correlation: event.stats.int("run_id"),
-            name: self.trace.names.intern(&event.metadata.name)?,
+            name: event.metadata.name_id(&mut self.trace.names)?,
             kind: OpKind::default(),
             time: device::time(event),
             origin: self.origins.of(event, &mut self.trace.names)?,

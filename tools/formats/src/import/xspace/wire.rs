@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 
+use crate::import::names::lossy_text;
+
 pub const VARINT: u64 = 0;
 pub const FIXED_64: u64 = 1;
 pub const DELIMITED: u64 = 2;
@@ -35,6 +37,7 @@ pub fn fields(mut bytes: &[u8]) -> impl Iterator<Item = (u64, Field<'_>)> {
     })
 }
 
+#[inline]
 fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, Field<'a>)> {
     let key = varint(bytes).filter(|key| key >> 3 != 0)?;
     let value = match key & 7 {
@@ -50,7 +53,12 @@ fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, Field<'a>)> {
     Some((key >> 3, value))
 }
 
+#[inline]
 pub fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    if let [byte @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Some((*byte).into());
+    }
     prost::encoding::decode_varint(bytes).ok()
 }
 
@@ -68,7 +76,7 @@ pub fn bytes(message: &[u8], number: u64) -> &[u8] {
 }
 
 pub fn text(message: &[u8], number: u64) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes(message, number))
+    lossy_text(bytes(message, number))
 }
 
 /// An integer field, or its default.
