@@ -10,7 +10,8 @@ use kernscope_core::setting;
 use crate::clock::{self, Alignment};
 use crate::sys::Driver;
 use crate::{
-    Detach, Error, Libraries, Options, activity, discover, failure, flush, streams, subscription,
+    Detach, Error, Libraries, Options, activity, discover, failure, flush, metrics, streams,
+    subscription,
 };
 
 struct CuptiBackend;
@@ -114,6 +115,7 @@ impl Backend for CuptiBackend {
             let wanted = port.is_recording() && Options::current().0.synchronization_records;
             subscription::set_synchronization_records(&libraries.cupti, wanted);
             note_limits(libraries, port);
+            metrics::set_recording(port.is_recording());
         }
     }
 
@@ -125,6 +127,7 @@ impl Backend for CuptiBackend {
         if let Some(libraries) = Libraries::get() {
             clock::realign(&libraries.cupti);
             flush::flush(&libraries.cupti, port, false);
+            metrics::sample(libraries, port);
         }
     }
 
@@ -136,6 +139,7 @@ impl Backend for CuptiBackend {
 
     fn stop(&self, port: Port) {
         let Some(libraries) = Libraries::get() else { return };
+        metrics::set_recording(false);
         let is_idle = subscription::stop_tracing(libraries, port);
         flush::finish(&libraries.cupti, port);
         detach(libraries, is_idle);

@@ -9,7 +9,8 @@ use crate::map::{self, Map};
 use crate::{Libraries, lock};
 
 static ORDINAL_BY_CONTEXT: Mutex<Map<u32, u32>> = Mutex::new(map::new());
-static ID_BY_ORDINAL: Mutex<Map<u32, Device>> = Mutex::new(map::new());
+/// Each device, and whether any record has been of it.
+static ID_BY_ORDINAL: Mutex<Map<u32, (Device, bool)>> = Mutex::new(map::new());
 
 /// Declares every device that the driver lists, once.
 pub fn declare(libraries: &Libraries, port: Port) {
@@ -17,7 +18,7 @@ pub fn declare(libraries: &Libraries, port: Port) {
     DECLARED.call_once(|| {
         for ordinal in 0..libraries.devices {
             let id = declare_one(libraries, port, ordinal);
-            lock(&ID_BY_ORDINAL).insert(ordinal, id);
+            lock(&ID_BY_ORDINAL).insert(ordinal, (id, false));
         }
     });
 }
@@ -41,10 +42,18 @@ fn declare_one(libraries: &Libraries, port: Port, ordinal: u32) -> Device {
     port.device_with(ordinal, &info.name, info.memory_bytes, &known)
 }
 
-/// The device `ordinal`, even if the driver didn't list it.
+/// The device `ordinal`, for a record of it, even if the driver didn't list it.
 pub fn id(port: Port, ordinal: u32) -> Device {
-    let declare_unlisted = || port.device(ordinal, "");
-    *lock(&ID_BY_ORDINAL).entry(ordinal).or_insert_with(declare_unlisted)
+    let declare_unlisted = || (port.device(ordinal, ""), true);
+    let mut devices = lock(&ID_BY_ORDINAL);
+    let (id, has_records) = devices.entry(ordinal).or_insert_with(declare_unlisted);
+    *has_records = true;
+    *id
+}
+
+/// Whether any record has been of the device `ordinal`.
+pub fn has_records(ordinal: u32) -> bool {
+    lock(&ID_BY_ORDINAL).get(&ordinal).is_some_and(|&(_, has_records)| has_records)
 }
 
 pub fn set_ordinal_of_context(context: u32, ordinal: u32) {

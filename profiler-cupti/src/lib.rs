@@ -17,7 +17,7 @@
 //! | `graph` | Remembers where each graph node was built, and which launch ran it |
 //! | `failure` | Reports CUPTI's own errors |
 //! | `events`, `capture_range` | Events mode and capture ranges, which need no CUPTI |
-//! | `monitor` | Reads a GPU's clock and throttling through NVML |
+//! | `monitor`, `metrics` | Read a GPU's clocks through NVML, and sample them into a recording |
 //! | `cache` | Empties a GPU's cache for a benchmark |
 
 mod activity;
@@ -40,6 +40,7 @@ mod flush;
 mod graph;
 mod load;
 mod map;
+mod metrics;
 mod monitor;
 mod operation;
 mod options;
@@ -60,5 +61,6 @@ pub use error::Error;
 pub use events::measure_events;
 pub use events::{Events, Timed};
 pub use load::Libraries;
+pub use metrics::request_metrics;
 pub use monitor::Monitor;
 pub use options::{Detach, Options, invalid_settings};

@@ -64,6 +64,11 @@ fn choice<T: Copy>(name: &str, choices: &[(&str, T)], errors: &mut Vec<String>) 
     found.map(|choice| choice.1)
 }
 
+/// Whether `KERNSCOPE_NVML` turns NVML's samples on or off.
+pub(crate) fn nvml_variable(errors: &mut Vec<String>) -> Option<bool> {
+    choice("KERNSCOPE_NVML", &SWITCH, errors)
+}
+
 impl Options {
     /// The defaults: enabled, with [`Detach::Unsubscribe`] and synchronisation records.
     pub const fn new() -> Self {
@@ -120,6 +125,8 @@ impl Options {
         let enabled = choice("KERNSCOPE_CUDA", &SWITCH, &mut errors);
         let detach = choice("KERNSCOPE_CUDA_DETACH", &POLICIES, &mut errors);
         let synchronization = choice("KERNSCOPE_CUDA_SYNC_RECORDS", &SWITCH, &mut errors);
+        // The sampler reads this one itself.
+        nvml_variable(&mut errors);
         let options = Self {
             enabled: enabled.unwrap_or(applied.enabled),
             detach: detach.unwrap_or(applied.detach),

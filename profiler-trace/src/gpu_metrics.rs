@@ -1,13 +1,15 @@
 //! The device counters that hold NVML's readings, and when a GPU counts as throttled.
 
+use crate::Device;
+
 /// The multiprocessors' clock, in MHz.
-pub const SM_CLOCK: &str = "sm_clock_mhz";
+pub const SM_CLOCK: &str = "sm_clock";
 /// The memory's clock, in MHz.
-pub const MEMORY_CLOCK: &str = "memory_clock_mhz";
+pub const MEMORY_CLOCK: &str = "memory_clock";
 /// The board's power, in watts.
-pub const POWER: &str = "power_watts";
+pub const POWER: &str = "power";
 /// The memory that all processes have allocated, in bytes.
-pub const MEMORY_USED: &str = "memory_used_bytes";
+pub const MEMORY_USED: &str = "memory_used";
 /// The bits of a [`Throttling`].
 pub const THROTTLING: &str = "throttle_reasons";
 
@@ -16,6 +18,12 @@ pub const RATED_CLOCK: &str = "clock_khz";
 /// A GPU that is being slowed counts as throttled below this share of its rated clock. A healthy GPU
 /// under full load rests against its power limit, a little below that clock.
 pub const THROTTLED_BELOW: f64 = 0.9;
+
+/// A device's [`RATED_CLOCK`], in MHz.
+pub fn rated_mhz(device: &Device) -> Option<f64> {
+    let (_, kilohertz) = device.properties.iter().find(|(key, _)| key == RATED_CLOCK)?;
+    kilohertz.parse().ok().filter(|&khz| khz > 0).map(|khz: u32| f64::from(khz) / 1e3)
+}
 
 /// What is slowing a GPU's clock, as a mask of NVML's bits. Idling and clocks that the user has set
 /// are not among them.
@@ -51,9 +59,10 @@ impl Throttling {
         Self(self.0 | other.0)
     }
 
-    /// Whether there is a reason, and the clock is below `threshold`. Both are shares of the rated clock.
-    pub fn holds_clock_below(self, clock: f64, threshold: f64) -> bool {
-        self.0 != 0 && clock < threshold
+    /// Whether there is a reason, and the clock is below `share` of the rated one. If that is unknown,
+    /// any reason counts.
+    pub fn holds_clock_below(self, clock_mhz: f64, rated_mhz: Option<f64>, share: f64) -> bool {
+        self.0 != 0 && rated_mhz.map_or(0.0, |rated_mhz| clock_mhz / rated_mhz) < share
     }
 
     /// The reasons in words, such as `the power limit and overheating`.

@@ -50,6 +50,7 @@ struct Running {
 impl Running {
     fn stop(self, stop: impl FnOnce(Recorder) -> Summary) -> Result<Recording, StopError> {
         let mut summary = stop(self.recorder);
+        kernscope_cupti::request_metrics(false);
         let Removed { deleted, rotated_out } = &*self.removed;
         for (cause, count) in [(cause::FILE_DELETED, deleted), (cause::EARLIER_PARTS, rotated_out)]
         {
@@ -79,6 +80,7 @@ impl Running {
 pub struct SessionBuilder {
     options: Options,
     rotation: Option<Rotation>,
+    nvml: bool,
 }
 
 impl Session {
@@ -93,7 +95,7 @@ impl Session {
 
     /// The default options, to change.
     pub fn builder() -> SessionBuilder {
-        SessionBuilder { options: Options::default(), rotation: None }
+        SessionBuilder { options: Options::default(), rotation: None, nvml: false }
     }
 
     /// Stops recording, waits for what was launched, up to a deadline, and finishes the file.
@@ -173,6 +175,15 @@ impl SessionBuilder {
         self
     }
 
+    /// Also records the clocks, power, memory and throttling reasons of each CUDA device that the
+    /// process uses. They are read from NVML every 40 ms, and a throttled run gets a finding.
+    ///
+    /// Defaults to `false`. The variable `KERNSCOPE_NVML` overrides it.
+    pub fn nvml(mut self, enabled: bool) -> Self {
+        self.nvml = enabled;
+        self
+    }
+
     /// Starts recording to `path`, as [`Session::start`] does.
     pub fn start(self, path: impl AsRef<Path>) -> Result<Session, StartError> {
         let path = path.as_ref();
@@ -201,6 +212,7 @@ impl SessionBuilder {
             recorder::StartError::Busy => StartError::Busy,
             recorder::StartError::Io(source) => StartError::Create { path: path.into(), source },
         })?;
+        kernscope_cupti::request_metrics(self.nvml);
         let running = Running { path: path.into(), recorder, removed };
         Ok(Session {
             path: path.into(),

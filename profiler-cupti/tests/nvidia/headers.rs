@@ -10,6 +10,13 @@ use kernscope_cupti::sys::{CuptiFunctions, DriverFunctions, constants};
 use crate::toolkit::{Toolkit, VERSIONS};
 
 const MAIN: &str = "int main(void) { return 0; }\n";
+/// A function whose digits are the sizes of a function's result and parameters.
+pub const SIZES: &str =
+    "template <class R, class... P> constexpr unsigned long sizes(R (*)(P...)) {
+    unsigned long digits = sizeof(R);
+    ((digits = digits * 10 + sizeof(P)), ...);
+    return digits;
+}\n";
 
 fn field_check(owner: &str, member: &str, offset: usize, size: usize) -> String {
     format!(
@@ -101,12 +108,6 @@ fn parameters_lie_where_we_read_them() {
 #[test]
 #[ignore = "needs NVIDIA's headers and a C++ compiler"]
 fn functions_take_the_parameters_that_we_pass() {
-    const SIZES: &str =
-        "template <class R, class... P> constexpr unsigned long sizes(R (*)(P...)) {
-        unsigned long digits = sizeof(R);
-        ((digits = digits * 10 + sizeof(P)), ...);
-        return digits;
-    }\n";
     let mut unchecked = BTreeSet::new();
     for toolkit in VERSIONS.map(Toolkit::new) {
         let driver =
@@ -161,7 +162,11 @@ fn the_embedded_ptx_assembles_for_old_and_new_gpus() {
         [("11.8", "sm_52"), ("11.8", "sm_86"), ("12.9", "sm_90"), ("12.9", "sm_120")]
     {
         let ptxas = Toolkit::new(version).files("bin", "ptxas").next().unwrap();
-        for source in ["profiler-cupti/src/probe.ptx", "examples/cuda/src/kernels.ptx"] {
+        for source in [
+            "profiler-cupti/src/probe.ptx",
+            "examples/cuda/src/kernels.ptx",
+            "examples/cuda/src/matmul.ptx",
+        ] {
             let output = Command::new(&ptxas)
                 .args(["--warning-as-error", "-arch", target, "-o"])
                 .args([folder.path().join("out.cubin"), root.join(source)])

@@ -6,5 +6,6 @@
 
 mod callback_names;
 mod headers;
+mod nvml;
 mod toolkit;
 mod walker;

@@ -94,6 +94,16 @@ impl Trace {
         })
     }
 
+    pub fn set_property(&mut self, id: DeviceId, key: &str, value: &str) {
+        for record in &mut self.definitions {
+            if let Record::Device(defined, device) = record
+                && *defined == id
+            {
+                device.properties.push((key.into(), value.into()));
+            }
+        }
+    }
+
     pub fn string(&mut self, text: &str) -> StringId {
         let next = StringId(self.strings.len() as u32);
         *self.strings.entry(text.into()).or_insert_with(|| {

@@ -156,7 +156,7 @@ fn launch_variants_and_default_streams_are_seen() {
 #[test]
 fn correlation_ids_may_wrap() {
     for nested_ids in [0, 1] {
-        Fakes::new().set("first_correlation", u32::MAX - 30).set("nested_ids", nested_ids).run(
+        Fakes::new().set("first_correlation", u32::MAX - 60).set("nested_ids", nested_ids).run(
             || {
                 let stream = Gpu::open(0).stream();
                 let trace = record(|| {

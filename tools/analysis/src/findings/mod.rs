@@ -14,6 +14,7 @@ mod rule;
 mod rules;
 mod slow_steps;
 mod stake;
+mod throttled;
 mod unexplained;
 mod warm_up;
 
@@ -122,6 +123,7 @@ pub(crate) fn find(
             kernels::page_migration(index, process, report),
             kernels::small_grid(index, process, report),
             kernels::overlong_kernel(index, report),
+            throttled::find(index, process, report),
             outlier_scopes::find(index, process, report),
             unexplained::unscoped_time(index, process, report),
         ];

@@ -35,6 +35,8 @@ pub enum Rule {
     SmallGrid,
     /// A kernel's record covers later kernels of its stream.
     OverlongKernel,
+    /// Power or heat held a GPU's clock down while kernels ran.
+    Throttled,
     /// A numbered scope takes far longer than its siblings.
     OutlierScope,
     /// A device is hardly used, and not for gaps between its operations.
@@ -64,6 +66,7 @@ impl Rule {
             Self::PageMigration => "page-migration",
             Self::SmallGrid => "small-grid",
             Self::OverlongKernel => "overlong-kernel",
+            Self::Throttled => "throttled",
             Self::OutlierScope => "outlier-scope",
             Self::HostBound => "host-bound",
             Self::UnscopedTime => "unscoped-time",
@@ -82,6 +85,7 @@ impl Rule {
                 | Self::OverlongKernel
                 | Self::PageMigration
                 | Self::PageableCopy
+                | Self::Throttled
         )
     }
 

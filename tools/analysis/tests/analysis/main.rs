@@ -12,6 +12,7 @@ mod random_programs;
 mod steps;
 mod summaries;
 mod text;
+mod throttling;
 mod trace;
 mod trace_back;
 mod verdict;
