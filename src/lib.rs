@@ -36,12 +36,14 @@
 //! | `report` | `Recording::report`, the command's report in-process |
 //! | `tracing` | `layer()`, which makes scopes of `tracing` spans |
 //! | `server` | capture from outside the process, and a flight recorder |
+//! | `criterion` | `bench::KernelTime`, which gives criterion the kernels' times |
 //! | `cudarc` | events mode on a cudarc stream |
 //! | `nvtx-sdk` | NVTX through NVIDIA's `nvtx` crate |
 //! | `off` | nothing: every annotation compiles away |
 
 #![forbid(unsafe_code)]
 
+pub mod bench;
 pub mod cuda;
 mod init;
 mod macros;

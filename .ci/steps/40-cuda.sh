@@ -11,9 +11,14 @@ wheel_install cupti-13.0 nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96
 wheel_install cupti-13.0.48 nvidia-cuda-cupti==13.0.48
 wheel_install cupti-13.2 nvidia-cuda-cupti==13.2.86
 wheel_install cupti-13.5 nvidia-cuda-cupti==13.5.76 nvidia-cuda-runtime==13.5.76 nvidia-cuda-crt==13.5.79
+wheel_install nvml-13.0 nvidia-nvml-dev==13.0.87
+wheel_install nvrtc-11.8 nvidia-cuda-nvrtc-cu11==11.8.89
 conda_install cuda-driver --no-deps cuda-compat-impl=595.45.04
 conda_install cuda-stub --no-deps cuda-driver-dev_linux-64=12.9.79
 export KERNSCOPE_TEST_CUDA=$TOOLS
 
 cargo test --test cuda --test nvidia -- --ignored
-cargo test -p kernscope-cuda-examples --test cuda_examples
+# cudarc looks for NVRTC under a name that the wheel lacks.
+nvrtc=$TOOLS/nvrtc-11.8/nvidia/cuda_nvrtc/lib
+ln -sf libnvrtc.so.11.2 "$nvrtc/libnvrtc.so"
+LD_LIBRARY_PATH=$nvrtc cargo test -p kernscope-cuda-examples --test cuda_examples -- --include-ignored

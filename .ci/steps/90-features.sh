@@ -3,7 +3,7 @@
 source "$(dirname "$0")/../lib.sh"
 
 apt_install libclang-dev
-all=cudarc,nvtx-sdk,report,server,tracing
+all=criterion,cudarc,nvtx-sdk,report,server,tracing
 for features in '' ${all//,/ } off "$all" "$all,off"; do
   cargo clippy --locked -p kernscope --features "$features" -- -D warnings
 done

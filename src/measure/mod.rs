@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use kernscope_core::measure::{self as engine, Collected, MeasureError};
 use kernscope_model::join::{Join, Joined};
 
+pub(crate) use self::times::RunTable;
 pub use self::times::{KernelTimes, Times};
 use crate::work::{Rates, Work};
 
@@ -103,7 +104,7 @@ impl Measure {
         }
         let Measured { mut value, kernels, work: declared, host_time } = self.once(&mut work)?;
         let mut host_times = Times(vec![host_time]);
-        let mut table = times::RunTable::new(kernels);
+        let mut table = RunTable::new(kernels);
         for iteration in 1..iterations {
             let measured = self.once(&mut work)?;
             if !table.add(measured.kernels) {

@@ -9,6 +9,11 @@ use super::Kernel;
 pub struct Times(pub(super) Vec<Duration>);
 
 impl Times {
+    pub(crate) fn new(times: Vec<Duration>) -> Self {
+        debug_assert!(!times.is_empty());
+        Self(times)
+    }
+
     /// The durations, in the order of the runs.
     pub fn all(&self) -> &[Duration] {
         &self.0
@@ -47,7 +52,7 @@ pub struct KernelTimes {
 }
 
 /// Lines the kernels of each run up with those of the first.
-pub(super) struct RunTable {
+pub(crate) struct RunTable {
     rows: Vec<KernelTimes>,
     /// The rows' indices, sorted by scope, name and launch order. Threads may launch in another order each run.
     sorted: Vec<usize>,

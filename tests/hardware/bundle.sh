@@ -39,7 +39,7 @@ built=$(dirname "$built")
 
 rm -rf "${bundle:?}"/{bin,cupti,python}
 mkdir -p "$bundle"/{bin,cupti,python}
-for file in hardware-suite kernscope layers timing graph libkernscope_hardware.so; do
+for file in hardware-suite kernscope layers timing graph matmul libkernscope_hardware.so; do
   strip -o "$bundle/bin/$file" "$built/$file"
 done
 cp tests/hardware/python/*.py "$bundle/python"

@@ -17,6 +17,20 @@ const LAYERS: usize = 3;
 /// The result of anything in the examples.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// The context of the first GPU, for a program that uses one stream.
+pub fn open_gpu() -> Result<Arc<CudaContext>> {
+    // SAFETY: it only tries to load the driver. cudarc would panic later if there were none.
+    if !unsafe { cudarc::driver::sys::is_culib_present() } {
+        return Err("this example needs an NVIDIA GPU, and there is no CUDA driver".into());
+    }
+    let context = CudaContext::new(0).map_err(|error| {
+        format!("this example needs an NVIDIA GPU, and the driver gave {:?}", error.0)
+    })?;
+    // SAFETY: everything runs on one stream. cudarc's own events would break a graph capture.
+    unsafe { context.disable_event_tracking() };
+    Ok(context)
+}
+
 /// Layers of `relu(x * scale + bias)`, on a stream of the first GPU.
 pub struct Model {
     /// Where it runs.
@@ -28,15 +42,7 @@ pub struct Model {
 impl Model {
     /// Loads the kernels.
     pub fn new() -> Result<Self> {
-        // SAFETY: it only tries to load the driver. cudarc would panic later if there were none.
-        if !unsafe { cudarc::driver::sys::is_culib_present() } {
-            return Err("this example needs an NVIDIA GPU, and there is no CUDA driver".into());
-        }
-        let context = CudaContext::new(0).map_err(|error| {
-            format!("this example needs an NVIDIA GPU, and the driver gave {:?}", error.0)
-        })?;
-        // SAFETY: everything runs on one stream. cudarc's own events would break a graph capture.
-        unsafe { context.disable_event_tracking() };
+        let context = open_gpu()?;
         let module = context.load_module(Ptx::from_src(include_str!("kernels.ptx")))?;
         Ok(Self {
             stream: context.new_stream()?,

@@ -10,6 +10,7 @@ use kernscope_trace::file::TraceFile;
 const LAYERS: &str = env!("CARGO_BIN_EXE_layers");
 const TIMING: &str = env!("CARGO_BIN_EXE_timing");
 const GRAPH: &str = env!("CARGO_BIN_EXE_graph");
+const MATMUL: &str = env!("CARGO_BIN_EXE_matmul");
 
 fn run(fakes: &Fakes, example: &str, folder: &Path) -> (Output, String) {
     let output = fakes.apply(&mut Command::new(example)).current_dir(folder).output().unwrap();
@@ -66,13 +67,50 @@ fn graph_keeps_the_names_from_its_capture() {
 }
 
 #[test]
+fn matmul_benchmarks_each_version_with_a_cold_cache_and_nvml() {
+    let output = Fakes::new().apply(&mut Command::new(MATMUL)).arg("--no-verify").output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success(), "{text}");
+    for (line, version) in text.lines().skip(1).zip(["naive", "tiled", "blocked"]) {
+        let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(line.starts_with(&format!("{version} 20.00 µs ")), "{text}");
+        assert!(
+            line.contains(" 0 cold 107 TFLOP/s 629 GB/s ") && line.ends_with("cupti"),
+            "{text}"
+        );
+    }
+    assert!(
+        text.contains("The GPU ran at 210 MHz.") && text.contains("blocked is as fast as tiled")
+    );
+}
+
+#[test]
+fn matmul_notices_that_the_fake_gpu_computes_nothing() {
+    let (output, text) = run(&Fakes::new(), MATMUL, Path::new("."));
+    assert_eq!(
+        (output.status.code(), &*text),
+        (Some(1), "error: naive computes a wrong product\n")
+    );
+}
+
+#[test]
+#[ignore = "needs NVRTC 11.8"]
+fn the_matmul_ptx_is_what_nvrtc_makes_of_its_source() {
+    let ptx = cudarc::nvrtc::compile_ptx(include_str!("../src/matmul.cu")).unwrap().to_src();
+    let fresh = Path::new(env!("CARGO_TARGET_TMPDIR")).join("matmul.ptx");
+    std::fs::write(&fresh, &ptx).unwrap();
+    assert!(ptx == include_str!("../src/matmul.ptx"), "copy {} to src", fresh.display());
+}
+
+#[test]
 fn without_a_gpu_each_says_so_and_exits() {
     // The second is a machine with no driver, or one whose GPUs are hidden.
     let machines = [
         Fakes::new().set("devices", 0),
         Fakes::new().without("LD_LIBRARY_PATH").env("CUDA_VISIBLE_DEVICES", ""),
     ];
-    for (machine, example) in machines.iter().flat_map(|m| [LAYERS, TIMING, GRAPH].map(|e| (m, e)))
+    for (machine, example) in
+        machines.iter().flat_map(|m| [LAYERS, TIMING, GRAPH, MATMUL].map(|e| (m, e)))
     {
         let (output, text) = run(machine, example, Path::new("."));
         assert_eq!(output.status.code(), Some(1), "{text}");

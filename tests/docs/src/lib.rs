@@ -18,6 +18,7 @@ pages! {
     annotating "docs/annotating.md",
     architecture "docs/architecture.md",
     backends "docs/backends.md",
+    benchmarks "docs/benchmarks.md",
     capture "docs/capture.md",
     coming_from "docs/coming-from.md",
     critical_path "docs/critical-path.md",

@@ -54,6 +54,11 @@ impl Report {
         value.ok_or_else(|| format!("the report has no {pointer}").into())
     }
 
+    /// The rows of a table such as `findings`.
+    pub fn rows(&self, key: &str) -> impl Iterator<Item = &Value> {
+        self.json[key].as_array().into_iter().flatten()
+    }
+
     /// The number of device operations under the scope `path`, and their time.
     pub fn device_work(&self, path: &str) -> (u64, Duration) {
         let wanted: Vec<_> = path.split('/').collect();

@@ -1,5 +1,6 @@
 //! The CUDA back end, end to end, through the fake libraries. No time here is a GPU's.
 
+mod bench;
 mod breaches;
 mod buffers;
 mod capture;
@@ -13,6 +14,7 @@ mod heap;
 mod kernels;
 mod lifecycle;
 mod measure;
+mod nvml;
 mod overhead;
 mod real_libraries;
 mod replay;

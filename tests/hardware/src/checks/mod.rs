@@ -1,5 +1,6 @@
 //! The checks, by subject.
 
+mod benchmarks;
 mod copies;
 mod cupti_behaviour;
 mod frameworks;
@@ -19,6 +20,7 @@ pub fn all() -> Vec<Check> {
         measure::checks(),
         graphs::checks(),
         stopping::checks(),
+        benchmarks::checks(),
         copies::checks(),
         cupti_behaviour::checks(),
         launch_cost::checks(),

@@ -3,6 +3,7 @@
 mod abuse;
 mod annotations;
 mod backends;
+mod bench;
 mod common;
 mod crashes;
 mod fixtures;
