@@ -1,5 +1,7 @@
 //! The program table of an optimised HLO module.
 
+use std::collections::HashSet;
+
 use kernscope_core::program::{Builder, OpId, Place, Program};
 use kernscope_formats::hlo::{self, OpSite};
 use kernscope_formats::op_name;
@@ -56,7 +58,11 @@ impl Module {
             if instruction.custom_call_target == marker::TARGET {
                 has_markers = true;
             } else if !NO_WORK.contains(&instruction.opcode) {
-                let places = module.sites(&instruction.name).into_iter().flat_map(places);
+                let mut sites = module.sites(&instruction.name);
+                // A place has no call chain, so sites that differ only in theirs are one.
+                let mut seen = HashSet::new();
+                sites.retain(|site| seen.insert(OpSite { frame: 0, ..site.clone() }));
+                let places = sites.into_iter().flat_map(places);
                 let op = build.op_at(instruction.name, places);
                 kernels.extend(instruction.entry.then_some(op));
             }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use kernscope_analysis::{Diff, Run};
+use kernscope_analysis::{Diff, DiffBy, Run};
 use kernscope_model::join::Job;
 
 use crate::exit::Result;
@@ -12,12 +12,13 @@ use crate::output::{self, TextArgs};
 
 const REGRESSION: u8 = 1;
 
-/// Compare two versions of a program by step, scope and kernel
+/// Compare two versions of a program by step, scope and kernel, or two programs by kind of kernel
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   kernscope diff main.kscope branch.kscope
   kernscope diff a.json.gz b.json.gz --scope attention
+  kernscope diff pytorch.json.gz port.kscope --by kind
   kernscope diff --base main-*.kscope --new pr-*.kscope --fail-above 5 --format markdown
 
 With --fail-above, the exit status is 1 for a regression, and 2 if the runs can't be compared.")]
@@ -37,6 +38,9 @@ pub struct Args {
     /// Exit 1 if a time grew by more than this many percent, and by more than noise
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
+    /// What to compare. Runs from different frameworks or GPUs share kinds, but no kernels' names
+    #[arg(long, value_enum, default_value_t)]
+    by: By,
     /// Text and Markdown show the largest changes; JSON holds them all
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -54,6 +58,30 @@ enum Format {
     Markdown,
 }
 
+#[derive(clap::ValueEnum, Default, Clone, Copy)]
+enum By {
+    /// Scopes, and kernels by name
+    #[default]
+    Scope,
+    /// The framework's operators, such as aten::linear
+    Operator,
+    /// Source functions
+    Function,
+    /// Kinds of kernel, such as matmul and attention
+    Kind,
+}
+
+impl From<By> for DiffBy {
+    fn from(by: By) -> Self {
+        match by {
+            By::Scope => Self::Scope,
+            By::Operator => Self::Operator,
+            By::Function => Self::Function,
+            By::Kind => Self::Kind,
+        }
+    }
+}
+
 fn percent(text: &str) -> std::result::Result<f64, &'static str> {
     let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
     number.filter(|n: &f64| n.is_finite() && *n >= 0.0).ok_or("expected a percentage, such as 5")
@@ -63,7 +91,7 @@ pub fn run(args: Args) -> Result {
     let side = |single: &Option<PathBuf>, several: &[PathBuf]| {
         let mut runs = Vec::new();
         for path in single.iter().chain(several) {
-            runs.append(&mut read_runs(path, &args.read)?);
+            runs.append(&mut read_runs(path, &args.read, args.by.into())?);
         }
         Result::Ok(runs)
     };
@@ -83,16 +111,16 @@ pub fn run(args: Args) -> Result {
 }
 
 /// The run at `path`, or each of them if it is a folder of traces that were recorded in turn.
-fn read_runs(path: &Path, read: &ReadArgs) -> Result<Vec<Run>> {
+fn read_runs(path: &Path, read: &ReadArgs, by: DiffBy) -> Result<Vec<Run>> {
     let inputs = read.open(&[path])?;
     let (job, sources) = (inputs.join()?, inputs.sources());
     let Some(consecutive) = Run::consecutive_sources(&job) else {
-        return Ok(vec![Run::new(&job, &sources)?]);
+        return Ok(vec![Run::by(by, &job, &sources)?]);
     };
     drop(job);
     let read_alone = |index: usize| {
         let source = &sources[index..=index];
-        Run::new(&Job::read_with_steps(source, &inputs.options, &inputs.steps)?, source)
+        Run::by(by, &Job::read_with_steps(source, &inputs.options, &inputs.steps)?, source)
     };
     consecutive.into_iter().map(read_alone).collect()
 }

@@ -31,6 +31,9 @@ pub struct Args {
     /// Show the tree of source functions in place of the scopes
     #[arg(long)]
     functions: bool,
+    /// Show the scopes, even if they are only those that a framework makes
+    #[arg(long, conflicts_with = "functions")]
+    scopes: bool,
     /// Trace this correlation ID back: its scope, launch, operations and what it waited for
     #[arg(long, value_name = "ID")]
     correlation: Option<u64>,
@@ -61,8 +64,12 @@ pub fn run(args: Args) -> Result {
     if args.table.is_some() && args.format != Format::Csv {
         return Err("--table chooses a CSV table: add --format csv".into());
     }
-    let options =
-        TextOptions { operators: args.operators, functions: args.functions, ..args.text.options() };
+    let options = TextOptions {
+        operators: args.operators,
+        functions: args.functions,
+        scopes: args.scopes,
+        ..args.text.options()
+    };
     let inputs = args.inputs.open()?;
     let text = match (args.correlation, args.format) {
         (None, Format::Text) => read(inputs)?.to_text(&options),

@@ -146,6 +146,8 @@ pub(super) fn put_record(out: &mut Vec<u8>, record: &Record, previous: &mut Prev
         Record::Sample(sample) => stack_records::put_sample(out, sample),
         Record::FrameRun(run) => stack_records::put_frame_run(out, run),
         Record::Counter(sample) => put_framed(out, 25, |o| work::put_sample(o, sample)),
+        // Imports are read from their own files, so the format has no place for these.
+        Record::Backward(_) => {}
         Record::ClockOffset { offset_ns, error_ns } => {
             put_framed(out, 14, |o| _ = o.int(*offset_ns).uint(*error_ns));
         }

@@ -147,7 +147,8 @@ coded_enum! {
 pub struct Operator {
     /// Where it ran.
     pub thread: ThreadId,
-    /// Its path, in which user scopes and operators are interleaved as they nested.
+    /// Its path, in which user scopes and operators are interleaved as they nested. If the path
+    /// ends in a user's site, this is a run of that scope inside an operator.
     pub scope: ScopeId,
     /// When it began.
     pub start_ns: i64,
@@ -156,6 +157,22 @@ pub struct Operator {
     /// Its arguments, such as `Input Dims`, for [`unpack_arguments`].
     /// `.kscope` doesn't store them.
     pub arguments: Option<StringId>,
+}
+
+/// An interval in which a thread ran the backward operator of one forward operator. The intervals
+/// of a thread don't overlap. Only importers make them, and `.kscope` doesn't store them.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct BackwardRun {
+    /// Where it ran.
+    pub thread: ThreadId,
+    /// When it began.
+    pub start_ns: i64,
+    /// When it ended.
+    pub end_ns: i64,
+    /// The path of the forward operator: see [`Operator::scope`].
+    pub forward: ScopeId,
+    /// Its stack, which a [`FrameRun`](super::FrameRun) has too, or the root.
+    pub forward_stack: StackId,
 }
 
 /// Appends an argument to `packed`, a list in one string that many events can share. Each key and

@@ -101,6 +101,8 @@ pub enum Record {
     Sample(Sample),
     /// One timed call of a function, in an import.
     FrameRun(FrameRun),
+    /// The link from a backward operator to its forward operator, in an import.
+    Backward(BackwardRun),
     /// How the process's clock relates to that of the client that captured it.
     ClockOffset {
         /// Add this to the process's times to get the client's.

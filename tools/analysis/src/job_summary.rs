@@ -1,6 +1,6 @@
 //! What every summary and finding starts from.
 
-use kernscope_model::join::{Job, Joined, JoinedOp, NodeId, ScopeNode, ScopeTree};
+use kernscope_model::join::{Forward, Job, Joined, JoinedOp, NodeId, ScopeNode, ScopeTree};
 use kernscope_trace::{DeviceId, DeviceKind, OpKind};
 use rustc_hash::FxHashMap;
 
@@ -47,11 +47,31 @@ impl Group<'_> {
     }
 }
 
+/// The time of some backward operators.
+#[derive(Default, Clone, Copy)]
+pub(crate) struct BackwardTime {
+    pub device_ns: u64,
+    pub host_ns: u64,
+}
+
+fn backward_times(joined: &Joined) -> FxHashMap<Forward, BackwardTime> {
+    let mut times = FxHashMap::<_, BackwardTime>::default();
+    for (op, forward) in joined.backward_ops().filter(|(op, _)| op.kind() != OpKind::Envelope) {
+        add(&mut times.entry(forward).or_default().device_ns, op.duration_ns().unwrap_or(0));
+    }
+    for (host_ns, forward) in joined.backward_host_times() {
+        add(&mut times.entry(forward).or_default().host_ns, host_ns);
+    }
+    times
+}
+
 /// One process, with its operations added up by group.
 pub(crate) struct ProcessSummary<'a> {
     pub joined: &'a Joined,
     /// The node of the job's tree for each node of the process's.
     pub job_nodes: Vec<JobNode>,
+    /// The time of backward operators, by where their forward operators ran.
+    pub backward: FxHashMap<Forward, BackwardTime>,
     /// `None` where the filter left nothing.
     groups: Vec<Option<Group<'a>>>,
     job_start_ns: i64,
@@ -77,7 +97,7 @@ impl<'a> ProcessSummary<'a> {
             });
             group.tally += group.tally_of(op);
         }
-        Self { joined, job_nodes, groups, job_start_ns }
+        Self { joined, job_nodes, backward: backward_times(joined), groups, job_start_ns }
     }
 
     /// Every group, those of envelopes included.

@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod automatic;
 mod critical_path;
 mod diff;
 mod families;
@@ -28,7 +29,7 @@ mod what_if;
 pub use critical_path::{
     Bound, Causes, CriticalPath, KernelOnPath, RankOnPath, ScopeOnPath, StepOnPath,
 };
-pub use diff::{Change, Compared, Diff, Measure, Run, Subject};
+pub use diff::{Change, Compared, Diff, DiffBy, Measure, Run, Subject};
 pub use findings::{Finding, Rule, Window};
 pub use kernscope_model::join::ScopePath;
 pub use kernscope_model::text::{demangle, printable};

@@ -13,7 +13,7 @@ impl Diff {
     /// The Markdown form. `rows` is the most that a table may have, as in the text form.
     pub fn to_markdown(&self, rows: Option<usize>) -> String {
         let mut blocks =
-            vec![format!("### kernscope: {}", self.conclusion().trim_end_matches('.'))];
+            vec![format!("### kernscope: {}", plain(self.conclusion().trim_end_matches('.')))];
         let remarks =
             self.inconclusive.iter().chain(&self.notes).cloned().chain(self.noise_warning());
         let remarks: Vec<_> = remarks.map(|remark| format!("- {}", plain(&remark))).collect();

@@ -13,8 +13,8 @@ use crate::job_summary::JobSummary;
 use crate::names::is_communication;
 use crate::stats::{add, length, sum};
 use crate::summary::{
-    counters, devices, functions, kernels, memory, processes, ranks, sampled, scopes, steps,
-    totals, transfers,
+    counters, devices, functions, kernels, memory, operators, processes, ranks, sampled, scopes,
+    steps, totals, transfers,
 };
 use crate::{
     Attribution, CounterRow, CriticalPath, DeviceRow, EnvelopeRow, Finding, FunctionRow, KernelRow,
@@ -142,7 +142,7 @@ impl Report {
                 .map(|(p, wall)| ProcessRow::new(p, wall))
                 .collect(),
             scopes: scopes::user_rows(summary, walls),
-            operators: scopes::operator_rows(summary, walls),
+            operators: operators::rows(summary, walls),
             functions: functions::rows(summary),
             sampled: sampled::add_up(summary),
             kernels: kernels::rows(summary),

@@ -70,7 +70,8 @@ fn scopes(rows: &[ScopeRow]) -> String {
         ("p99_ns", |row| if_known(row.p99_ns)),
         ("max_ns", |row| if_known(row.max_ns)),
     ];
-    write(rows, &[&names, &figures, &optional])
+    let backward = numbers!(ScopeRow: backward_ns, backward_host_ns);
+    write(rows, &[&names, &figures, &optional, &backward])
 }
 
 impl Report {

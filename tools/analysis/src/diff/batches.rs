@@ -1,18 +1,20 @@
 //! Adding up a job's times by batch of steps.
 
+use std::collections::BTreeMap;
+
 use kernscope_model::join::{Joined, ScopeNode};
-use kernscope_model::timeline::{Argument, Range, Visitor, WallTime, WallTimer};
+use kernscope_model::timeline::{Argument, OperatorRun, Range, Visitor, WallTime, WallTimer};
 use kernscope_trace::{Source, SourceError, ThreadId};
 use rustc_hash::FxHashMap;
 
+use super::breakdown::{Breakdown, ProcessRows};
 use super::noise::Estimate;
-use super::windows::{BATCHES, SteadySteps, Windows};
-use super::{Measure, Subject, Times};
+use super::row_times::RowTimes;
+use super::windows::{BATCHES, ByBatch, SteadySteps, Windows};
+use super::{Key, Measure, Subject, Times};
 use crate::job_summary::{JobNode, JobSummary, ProcessSummary};
 use crate::stats::{add, length, sum};
 use crate::{StepSeries, demangle};
-
-type ByBatch = [u64; BATCHES];
 
 fn add_each(totals: &mut ByBatch, amounts: &ByBatch) {
     totals.iter_mut().zip(amounts).for_each(|(total, &amount)| add(total, amount));
@@ -31,6 +33,8 @@ struct BatchTable<'a> {
     waits: FxHashMap<JobNode, ByBatch>,
     device: FxHashMap<JobNode, ByBatch>,
     kernels: FxHashMap<&'a str, ByBatch>,
+    /// The rows of the breakdown.
+    rows: BTreeMap<Key, ByBatch>,
 }
 
 impl<'a> BatchTable<'a> {
@@ -91,6 +95,7 @@ impl<'a> BatchTable<'a> {
             let subject = Subject::Kernel { name: name.into_owned() };
             times.insert((subject, Measure::Device), estimate(&totals));
         }
+        times.extend(self.rows.into_iter().map(|(key, totals)| (key, estimate(&totals))));
         times
     }
 }
@@ -116,11 +121,14 @@ pub(super) struct StepTimes {
     pub walls: Vec<WallTime>,
     /// The time outside every scope that lies before, after or between the series, over all ranks.
     pub unscoped_outside_ns: u64,
+    /// The rows of the breakdown, for the whole run and over all ranks.
+    pub rows: BTreeMap<Key, u64>,
 }
 
 /// Reads the job's sources again, and divides its times among the steps of each of `series`.
 pub(super) fn step_times(
     summary: &JobSummary<'_>,
+    breakdown: &Breakdown,
     series: &[&StepSeries],
     sources: &[&dyn Source],
 ) -> Result<StepTimes, SourceError> {
@@ -131,12 +139,15 @@ pub(super) fn step_times(
     let extents: Vec<_> = (0..steady.len()).map(|index| series_extents(series, index)).collect();
     let probes: Vec<_> = steady.iter().zip(&extents).map(|(s, e)| probes(s, e)).collect();
     let visitors = summary.job.timelines(sources, |index| {
-        Some(HostTimes::new(&summary.processes[index], &steady[index], probes[index].clone()))
+        let (process, rows) = (&summary.processes[index], breakdown.process(index));
+        Some(HostTimes::new(process, rows, &steady[index], probes[index].clone()))
     })?;
 
     let mut tables: Vec<[BatchTable<'_>; 2]> = series.iter().map(|_| Default::default()).collect();
     let (mut walls, mut unscoped_outside_ns) = (vec![WallTime::default(); steady.len()], 0);
+    let mut rows = BTreeMap::new();
     for (index, visitor) in visitors {
+        add_rows(breakdown, visitor.row_times, &mut tables, &mut rows);
         let (process, wall) = (&summary.processes[index], visitor.wall.finish());
         let before =
             |time_ns| wall.unscoped_before[probes[index].partition_point(|&p| p < time_ns)];
@@ -157,7 +168,25 @@ pub(super) fn step_times(
         walls[index] = wall;
     }
     let series = tables.into_iter().map(|tables| means(summary, tables)).collect();
-    Ok(StepTimes { series, walls, unscoped_outside_ns })
+    Ok(StepTimes { series, walls, unscoped_outside_ns, rows })
+}
+
+fn add_rows(
+    breakdown: &Breakdown,
+    own: RowTimes<'_>,
+    tables: &mut [[BatchTable<'_>; 2]],
+    whole: &mut BTreeMap<Key, u64>,
+) {
+    for (row, time_ns) in own.whole {
+        breakdown.keys_of(row).for_each(|key| add(whole.entry(key).or_default(), time_ns));
+    }
+    for (table, own) in tables.iter_mut().flatten().zip(own.by_series.into_iter().flatten()) {
+        for (row, times) in own {
+            breakdown
+                .keys_of(row)
+                .for_each(|key| add_each(table.rows.entry(key).or_default(), &times));
+        }
+    }
 }
 
 fn means(summary: &JobSummary<'_>, [within, between]: [BatchTable<'_>; 2]) -> [Times; 2] {
@@ -173,18 +202,14 @@ fn means(summary: &JobSummary<'_>, [within, between]: [BatchTable<'_>; 2]) -> [T
     [within, between]
 }
 
-/// An operation counts for its step, or else for the gap in which it was launched.
 fn add_ops<'a>(
     process: &ProcessSummary<'a>,
     steps: &SteadySteps,
     tables: &mut [BatchTable<'a>; 2],
 ) {
     for (op, group) in process.ops() {
-        let (table, batch) = match op.steps().find_map(|step| steps.batch_of_step[step]) {
-            Some(batch) => (&mut tables[0], Some(batch)),
-            None => (&mut tables[1], op.launch().and_then(|l| steps.between.batch_at(l.start_ns))),
-        };
-        let Some(batch) = batch else { continue };
+        let Some((table, batch)) = steps.place_of(op) else { continue };
+        let table = &mut tables[table];
         let (node, time_ns) = (process.job_nodes[op.scope().index()], group.tally_of(op).sum_ns);
         add(&mut table.device.entry(node).or_default()[batch], time_ns);
         if group.is_kernel() {
@@ -225,13 +250,28 @@ struct HostTimes<'a> {
     /// For each series: within its steps, and between them.
     times: Vec<[FxHashMap<ScopeNode, ByBatch>; 2]>,
     wall: WallTimer<'a>,
+    rows: &'a ProcessRows,
+    row_times: RowTimes<'a>,
 }
 
 impl<'a> HostTimes<'a> {
-    fn new(process: &ProcessSummary<'a>, steady: &'a [SteadySteps], probes: Vec<i64>) -> Self {
+    fn new(
+        process: &ProcessSummary<'a>,
+        rows: &'a ProcessRows,
+        steady: &'a [SteadySteps],
+        probes: Vec<i64>,
+    ) -> Self {
         let joined = process.joined;
         let wall = WallTimer::new(joined, vec![0; process.job_nodes.len()]).with_probes(probes);
-        Self { joined, steady, times: vec![Default::default(); steady.len()], wall }
+        let row_times = RowTimes::new(process, rows, steady);
+        Self {
+            joined,
+            steady,
+            times: vec![Default::default(); steady.len()],
+            wall,
+            rows,
+            row_times,
+        }
     }
 }
 
@@ -242,6 +282,14 @@ impl Visitor for HostTimes<'_> {
 
     fn range(&mut self, range: &Range, arguments: &[Argument]) {
         self.wall.range(range, arguments);
+    }
+
+    fn operator(&mut self, run: &OperatorRun) {
+        if let Some(&Some(row)) = self.rows.host_by_operator.get(run.operator.index())
+            && self.joined.selection.chooses(run.scope)
+        {
+            self.row_times.add_host(row, run.start_ns, run.end_ns);
+        }
     }
 
     fn current(&mut self, _: ThreadId, scope: ScopeNode, start_ns: i64, end_ns: i64) {

@@ -6,8 +6,10 @@
 
 mod basis;
 mod batches;
+mod breakdown;
 mod comparable;
 mod noise;
+mod row_times;
 mod run;
 mod windows;
 
@@ -17,6 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use self::basis::Basis;
+pub use self::breakdown::DiffBy;
 use self::noise::Estimate;
 pub(crate) use self::noise::are_paired;
 pub use self::run::Run;
@@ -49,16 +52,42 @@ pub enum Subject {
         /// Demangled, as one trace may have it mangled and the other not.
         name: String,
     },
+    /// A framework's operator, with those that it calls.
+    Operator {
+        /// Its name.
+        name: String,
+    },
+    /// A source function, with those that it calls.
+    Function {
+        /// The functions from the outermost to this one.
+        path: ScopePath,
+    },
+    /// The operations of one kind.
+    KernelKind {
+        /// What [`KernelKind::name`](crate::KernelKind::name) gives.
+        name: String,
+    },
 }
 
 impl Subject {
+    /// The kind of diff that has a row for it. `None` for the totals, which all have.
+    fn listed_by(&self) -> Option<DiffBy> {
+        match self {
+            Self::Total | Self::Period | Self::Wall | Self::Unscoped => None,
+            Self::Scope { .. } | Self::Kernel { .. } => Some(DiffBy::Scope),
+            Self::Operator { .. } => Some(DiffBy::Operator),
+            Self::Function { .. } => Some(DiffBy::Function),
+            Self::KernelKind { .. } => Some(DiffBy::Kind),
+        }
+    }
+
     fn is_wall_time(&self) -> bool {
         matches!(self, Self::Period | Self::Wall | Self::Unscoped)
     }
 }
 
 /// Which time is compared.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
     /// Device time.
@@ -138,6 +167,8 @@ impl Compared {
 pub struct Diff {
     /// The version of the JSON form.
     pub schema: u32,
+    /// What its rows are.
+    pub by: DiffBy,
     /// The side that is compared against.
     pub base: Compared,
     /// The side that is judged.
@@ -189,11 +220,14 @@ impl Diff {
         bases.extend(gaps);
         bases.push(whole);
         changes.extend(work_changes(&bases, fail_above));
+        let by = base.first().map_or(DiffBy::Scope, |run| run.by);
+        changes.retain(|change| change.subject.listed_by().is_none_or(|listed| listed == by));
         changes.sort_by_key(|change| Reverse(change.size_ns()));
 
         let main = series.first();
         Self {
             schema: SCHEMA,
+            by,
             base: Compared::new(base, main.map(|sides| &sides[0][..])),
             new: Compared::new(new, main.map(|sides| &sides[1][..])),
             series: main.map(|sides| sides[0][0].path.clone()),
@@ -240,7 +274,7 @@ fn wall_changes(basis: &Basis<'_>, whole: Subject, fail_above: Option<f64>) -> V
     if is_all { vec![whole] } else { vec![whole, unscoped] }
 }
 
-/// The changes in totals, scopes and kernels. A scope is compared for one step of the innermost
+/// The changes in totals and rows. A scope is compared for one step of the innermost
 /// series that it is in. Anything else is compared on the first of `bases` in which it recurs.
 fn work_changes(bases: &[Basis<'_>], fail_above: Option<f64>) -> Vec<Change> {
     let keys: BTreeSet<_> = bases.iter().flat_map(Basis::keys).collect();

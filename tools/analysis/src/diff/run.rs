@@ -6,8 +6,9 @@ use kernscope_model::join::Job;
 use kernscope_trace::{Source, SourceError};
 
 use super::batches::step_times;
+use super::breakdown::Breakdown;
 use super::noise::Estimate;
-use super::{Measure, Subject, Times};
+use super::{DiffBy, Measure, Subject, Times};
 use crate::job_summary::JobSummary;
 use crate::names::stable_name;
 use crate::stats::add;
@@ -32,6 +33,7 @@ pub(super) struct SeriesTimes {
 /// One job on one side of a [`Diff`](super::Diff).
 #[derive(Debug)]
 pub struct Run {
+    pub(super) by: DiffBy,
     pub(super) complete: bool,
     pub(super) lost: BTreeMap<String, u64>,
     pub(super) ranks: u64,
@@ -52,11 +54,17 @@ pub struct Run {
 impl Run {
     /// Takes a job, and reads its `sources` once more.
     pub fn new(job: &Job, sources: &[&dyn Source]) -> Result<Self, SourceError> {
+        Self::by(DiffBy::Scope, job, sources)
+    }
+
+    /// Like [`Self::new`], for a diff with other rows. All runs of a diff must have the same `by`.
+    pub fn by(by: DiffBy, job: &Job, sources: &[&dyn Source]) -> Result<Self, SourceError> {
         let summary = JobSummary::with_names(job, stable_name);
+        let breakdown = Breakdown::new(&summary, by);
         let all_series = steps::series(&summary);
         let steady = all_series.iter().filter(|series| steady_steps(series) > 0);
         let series: Vec<_> = steady.take(MAX_SERIES).collect();
-        let found = step_times(&summary, &series, sources)?;
+        let found = step_times(&summary, &breakdown, &series, sources)?;
         let report = Report::of(&summary, &found.walls);
         let ranks = report.ranks.as_ref().map_or(1, |ranks| ranks.each.len() as u64);
 
@@ -67,6 +75,7 @@ impl Run {
             })
             .collect();
         let mut whole = whole_times(&report, ranks);
+        whole.extend(found.rows.into_iter().map(|(key, ns)| (key, Estimate::single(ns / ranks))));
         let outside =
             Estimate::single(found.unscoped_outside_ns / report.processes.len().max(1) as u64);
         let mut outside_steps = Times::from([((Subject::Unscoped, Measure::Host), outside)]);
@@ -80,6 +89,7 @@ impl Run {
         let faults = verdict::missing_records(&summary, &report).into_iter();
         let operators = report.operators.iter().filter_map(|row| row.path.last());
         Ok(Self {
+            by,
             faults: faults.filter(|doubt| doubt.is_serious).map(|doubt| doubt.reason).collect(),
             devices: report.devices.iter().map(|device| device.name.clone()).collect(),
             operators: operators.map(str::to_owned).collect(),

@@ -8,13 +8,16 @@
 //! Consecutive steps are added up in batches. The spread between batches gives the standard error
 //! (the method of batch means), in memory that doesn't depend on the number of steps.
 
-use kernscope_model::join::Joined;
+use kernscope_model::join::{Joined, JoinedOp};
 
 use crate::StepRow;
 use crate::stats::length;
 
 /// A series with no more steps than this has one step in each batch.
 pub(super) const BATCHES: usize = 32;
+
+/// A time for each batch.
+pub(super) type ByBatch = [u64; BATCHES];
 
 /// An interval of a process's time that counts for one batch.
 #[derive(Debug, Clone, Copy)]
@@ -86,6 +89,23 @@ impl SteadySteps {
             }
         }
         steady
+    }
+
+    /// Where an operation counts: in its step (0), or else in the gap in which it was launched (1),
+    /// and in which batch.
+    pub fn place_of(&self, op: JoinedOp<'_>) -> Option<(usize, usize)> {
+        match op.steps().find_map(|step| self.batch_of_step[step]) {
+            Some(batch) => Some((0, batch)),
+            None => Some((1, self.between.batch_at(op.launch()?.start_ns)?)),
+        }
+    }
+
+    /// The same for an instant on the host.
+    pub fn place_at(&self, time_ns: i64) -> Option<(usize, usize)> {
+        match self.within.batch_at(time_ns) {
+            Some(batch) => Some((0, batch)),
+            None => Some((1, self.between.batch_at(time_ns)?)),
+        }
     }
 }
 

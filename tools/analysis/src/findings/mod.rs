@@ -116,7 +116,7 @@ pub(crate) fn find(
             rules::exposed_communication(index, process, report),
             rules::straggler(process, report),
             rules::memory_pressure(index, process, report),
-            rules::unattributed(process, unscoped_kernel),
+            rules::unattributed(process, unscoped_kernel, report),
             warm_up::first_launch(index, process, report),
             warm_up::compilation(index, process, report),
             failed_launches::find(process),
@@ -203,7 +203,9 @@ fn annotation_advice(process: &Process) -> &'static str {
             "Annotate that code with #[annotate] or range!, or hand its thread a Scope to enter."
         }
         Producer::Kernscope => "Annotate that code with #[annotate] or range!, and record again.",
-        Producer::PyTorch => "Name that code with torch.profiler.record_function.",
+        Producer::PyTorch => {
+            "Name that code with torch.profiler.record_function, or record with with_stack=True."
+        }
         Producer::Xla => {
             "Name that code with jax.named_scope or jax.profiler.TraceAnnotation, or with tf.name_scope."
         }

@@ -197,12 +197,18 @@ pub(super) fn largest_unscoped_kernel(report: &Report) -> Option<&str> {
 pub(super) fn unattributed(
     member: &ProcessSummary<'_>,
     unscoped_kernel: Option<&str>,
+    report: &Report,
 ) -> Option<ProcessFinding> {
     let on_cpu = member.groups().all(|group| group.on_cpu);
+    // Where the report shows functions, an operation that has one needs no scope.
+    let by_function = report.leads_with_functions();
+    let class_of = |op: JoinedOp<'_>| {
+        if by_function && op.function().index() != 0 { Class::Launch } else { op.class() }
+    };
     let time_of = |wanted: &dyn Fn(Class) -> bool| {
         // Page migrations never have a launch, and have a rule of their own.
         let groups = member.groups().filter(|group| !group.op.kind().is_page_migration());
-        let groups = groups.filter(|g| g.on_cpu == on_cpu && wanted(g.op.class()));
+        let groups = groups.filter(|g| g.on_cpu == on_cpu && wanted(class_of(g.op)));
         sum(groups.map(|group| group.tally.sum_ns))
     };
     let total_ns = time_of(&|_| true);

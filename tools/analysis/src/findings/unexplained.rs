@@ -37,6 +37,10 @@ pub(super) fn unscoped_time(
     if report.by_scope || row.unscoped_host_ns == row.wall_ns {
         return None;
     }
+    // Timed calls of functions name that time as well as scopes would.
+    if joined.has_frame_runs() && report.leads_with_functions() {
+        return None;
+    }
     // A thread has no scope open while its futures wait, or while it waits for the device.
     let awaited_ns = joined.host.iter().zip(&row.wall_by_scope);
     let awaited_ns = awaited_ns.map(|(host, &wall_ns)| host.alive_ns.saturating_sub(wall_ns)).max();

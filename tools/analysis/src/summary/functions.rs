@@ -5,8 +5,8 @@ use kernscope_trace::SiteKind;
 use serde::Serialize;
 
 use crate::ScopePath;
-use crate::job_summary::JobSummary;
-use crate::stats::add;
+use crate::job_summary::{JobSummary, ProcessSummary};
+use crate::stats::{add, length};
 
 kernscope_model::node_id! {
     /// A path of functions in any process of the job.
@@ -40,6 +40,13 @@ pub struct FunctionRow {
     pub device_self_ns: u64,
     /// The part of `device_ns` that ran on a CPU.
     pub cpu_ns: u64,
+    /// How long any of its operations was running, if they are XLA's CPU thunks. Thunks that run at
+    /// once share one thread pool, so `device_ns` overstates them.
+    pub busy_ns: Option<u64>,
+    /// The device time of the backward operators whose forward operators it called.
+    pub backward_ns: u64,
+    /// The host time of the same operators.
+    pub backward_host_ns: u64,
 }
 
 impl FunctionRow {
@@ -49,6 +56,8 @@ impl FunctionRow {
         self.device_ops += child.device_ops;
         add(&mut self.device_ns, child.device_ns);
         add(&mut self.cpu_ns, child.cpu_ns);
+        add(&mut self.backward_ns, child.backward_ns);
+        add(&mut self.backward_host_ns, child.backward_host_ns);
     }
 
     fn is_used(&self) -> bool {
@@ -97,8 +106,35 @@ pub(crate) fn rows(summary: &JobSummary<'_>) -> Vec<FunctionRow> {
             add(&mut row.device_self_ns, group.tally.sum_ns);
             add(&mut row.cpu_ns, group.tally.cpu_ns);
         }
+        for (node, busy_ns) in nodes.iter().zip(busy_times(member)) {
+            add(rows[node.index()].busy_ns.get_or_insert(0), busy_ns);
+        }
+        for (forward, time) in &member.backward {
+            let row = &mut rows[nodes[member.joined.function(forward.stack).index()].index()];
+            add(&mut row.backward_ns, time.device_ns);
+            add(&mut row.backward_host_ns, time.host_ns);
+        }
     }
     list(&tree, rows)
+}
+
+/// By node of the process's functions: the union of the thunks under it. Empty if it has none.
+fn busy_times(member: &ProcessSummary<'_>) -> Vec<u64> {
+    let (joined, mut busy_ns) = (member.joined, Vec::new());
+    let count = joined.functions.nodes().len();
+    for device in joined.device_ids().filter(|&device| joined.source_of(device) == "xla-cpu") {
+        busy_ns.resize(count, 0);
+        let mut covered_until_ns = vec![i64::MIN; count];
+        for (op, _) in member.device_ops(device) {
+            let Some((start_ns, end_ns)) = op.start_ns().zip(op.end_ns()) else { continue };
+            for node in joined.functions.ancestors(op.function()) {
+                let until_ns = &mut covered_until_ns[node.index()];
+                add(&mut busy_ns[node.index()], length(start_ns.max(*until_ns), end_ns));
+                *until_ns = end_ns.max(*until_ns);
+            }
+        }
+    }
+    busy_ns
 }
 
 /// Adds each row to its ancestors, and lists those that are in use, depth first.

@@ -93,6 +93,22 @@ const RULES: [Rule; 10] = [
 ];
 
 impl KernelKind {
+    /// Its name in JSON and in text.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Matmul => "matmul",
+            Self::Attention => "attention",
+            Self::Convolution => "convolution",
+            Self::Norm => "norm",
+            Self::Softmax => "softmax",
+            Self::Elementwise => "elementwise",
+            Self::Reduction => "reduction",
+            Self::Copy => "copy",
+            Self::Communication => "communication",
+            Self::Other => "other",
+        }
+    }
+
     /// The kind of the kernel with this name, mangled or not. The names are those of cuBLAS, cuDNN,
     /// CUTLASS, Triton, PyTorch, ROCm, XLA and candle.
     pub fn of(name: &str) -> Self {

@@ -41,6 +41,8 @@ pub struct KernelRow {
     pub shapes: Vec<LaunchShape>,
     /// The scopes that it is charged to, the longest total first.
     pub scopes: Vec<ScopeShare>,
+    /// The functions that it is charged to, likewise. Empty if none of its runs has a stack.
+    pub functions: Vec<ScopeShare>,
     /// Where the ops of programs that it ran were built.
     pub built_in: Vec<BuildSite>,
     /// The build scopes of those that were fused from several scopes.
@@ -62,7 +64,7 @@ pub struct LaunchShape {
     pub count: u64,
 }
 
-/// One scope's part of a row.
+/// One scope's part of a row, or one function's.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ScopeShare {
     /// The scope.
@@ -138,6 +140,7 @@ impl ScopeTallies {
 struct KernelTotals<'a> {
     name: &'a str,
     shares: ScopeTallies,
+    functions: BTreeMap<ScopePath, Tally>,
     shapes: BTreeMap<Shape, u64>,
     built_in: BTreeSet<BuildSite>,
     fused_from: BTreeSet<ScopePath>,
@@ -149,6 +152,13 @@ impl KernelTotals<'_> {
         let known = |(&shape, &count)| LaunchShape::new(shape, count);
         let mut shapes: Vec<_> = self.shapes.iter().filter_map(known).collect();
         shapes.sort_by_key(|shape| Reverse(shape.count));
+        let share =
+            |(path, tally): (_, Tally)| ScopeShare { path, count: tally.ops, sum_ns: tally.sum_ns };
+        let mut functions: Vec<_> = self.functions.into_iter().map(share).collect();
+        functions.sort_by_key(|share| Reverse(share.sum_ns));
+        if functions.iter().all(|share| share.path.is_empty()) {
+            functions.clear();
+        }
         KernelRow {
             name: self.name.to_owned(),
             demangled: demangle(self.name).into_owned(),
@@ -162,6 +172,7 @@ impl KernelTotals<'_> {
             p99_ns: percentile(&mut self.durations, 99),
             shapes,
             scopes: self.shares.list(summary),
+            functions,
             built_in: self.built_in.into_iter().collect(),
             fused_from: self.fused_from.into_iter().collect(),
         }
@@ -183,6 +194,8 @@ pub(crate) fn rows(summary: &JobSummary<'_>) -> Vec<KernelRow> {
             indices[group.op.group()] = Some(index);
             let kernel = &mut kernels[index];
             kernel.shares.add(member.job_nodes[group.op.scope().index()], group.tally);
+            let function = member.joined.functions.shared_path(group.op.function());
+            *kernel.functions.entry(function).or_default() += group.tally;
             *kernel.shapes.entry(shape).or_default() += group.tally.ops;
             let sites: Vec<_> = BuildSite::all_of(member.joined, group.op).collect();
             if sites.iter().any(|site| site.path != sites[0].path) {

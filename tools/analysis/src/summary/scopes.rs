@@ -1,18 +1,12 @@
-//! The scope tree, with and without a framework's operators.
+//! The scope tree.
 
 use kernscope_model::join::{Histogram, HostTotals, NodeId, ScopeTree};
 use kernscope_model::timeline::WallTime;
-use kernscope_trace::SiteKind;
 use serde::Serialize;
 
-use crate::job_summary::{Group, JobSummary};
+use crate::job_summary::{BackwardTime, Group, JobSummary};
 use crate::stats::add;
 use crate::{ScopePath, Tally};
-
-kernscope_model::node_id! {
-    /// A path of scopes and operators in any process of the job.
-    JobOperatorNode
-}
 
 /// One path, added over threads and processes.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize)]
@@ -62,6 +56,11 @@ pub struct ScopeRow {
     pub kernel_self_ops: u64,
     /// Their time.
     pub kernel_self_ns: u64,
+    /// The device time of the backward operators whose forward operators ran in it or under it.
+    /// That time is in the `device_ns` of wherever the backward pass ran.
+    pub backward_ns: u64,
+    /// The host time of the same operators.
+    pub backward_host_ns: u64,
     #[serde(skip)]
     pub(crate) call_times: Histogram,
     /// Like `wall_ns`, for it and its numbered siblings together.
@@ -82,7 +81,7 @@ impl ScopeRow {
     }
 
     /// Adds some or all of a group's operations.
-    fn add_ops(&mut self, group: &Group<'_>, tally: Tally) {
+    pub(super) fn add_ops(&mut self, group: &Group<'_>, tally: Tally) {
         if group.op.duration_ns().is_none() {
             self.untimed_ops += tally.ops;
         }
@@ -95,9 +94,15 @@ impl ScopeRow {
         }
     }
 
+    pub(super) fn add_backward(&mut self, time: BackwardTime) {
+        add(&mut self.backward_ns, time.device_ns);
+        add(&mut self.backward_host_ns, time.host_ns);
+    }
+
     /// Whether anything but marks happened in this scope itself.
     fn is_used(&self) -> bool {
         [self.calls, self.host_self_ns, self.alive_ns, self.open, self.device_self_ops] != [0; 5]
+            || self.backward_host_ns > 0
     }
 }
 
@@ -108,52 +113,15 @@ pub(crate) fn user_rows(summary: &JobSummary<'_>, walls: &[WallTime]) -> Vec<Sco
             let node = member.job_nodes[group.op.scope().index()];
             rows[node.index()].add_ops(group, group.tally);
         }
+        for (forward, time) in &member.backward {
+            rows[member.job_nodes[forward.scope.index()].index()].add_backward(*time);
+        }
     }
     add_host_to_ancestors(&summary.scopes, &mut rows);
     finish(&summary.scopes, rows, None)
 }
 
-/// An operation is charged to the operator around its launch, or failing that to its scope.
-pub(crate) fn operator_rows(summary: &JobSummary<'_>, walls: &[WallTime]) -> Vec<ScopeRow> {
-    if summary.processes.iter().all(|member| member.joined.operator_host.len() <= 1) {
-        return Vec::new();
-    }
-    // The user's scopes keep their numbers in this tree.
-    let mut tree = ScopeTree::<JobOperatorNode>::default();
-    let scopes = tree.merge(&summary.scopes);
-    let mut rows = user_host(summary, walls);
-    add_host_to_ancestors(&tree, &mut rows);
-    for member in &summary.processes {
-        let nodes = tree.merge(&member.joined.operators);
-        rows.resize(tree.nodes().len(), ScopeRow::default());
-        for (node, host) in nodes.iter().zip(&member.joined.operator_host) {
-            rows[node.index()].calls += host.calls;
-            rows[node.index()].call_times.merge(host.call_times());
-            add(&mut rows[node.index()].host_ns, host.self_ns);
-        }
-        for (op, group) in member.ops() {
-            let operator = op.launch().and_then(|launch| launch.operator);
-            let scope = scopes[member.job_nodes[op.scope().index()].index()];
-            let node = operator.map_or(scope, |op| nodes[op.index()]);
-            rows[node.index()].add_ops(group, group.tally_of(op));
-        }
-    }
-
-    // Operators' times are whole, so self time is what the children leave. A user's scope inside an
-    // operator has no time of its own here, and takes its children's.
-    let mut children_ns = vec![0; rows.len()];
-    for node in tree.nodes().skip(1).rev() {
-        let (row, below) = (&mut rows[node.index()], children_ns[node.index()]);
-        if tree.site(node).kind == SiteKind::User && node.index() >= summary.scopes.nodes().len() {
-            row.host_ns = row.host_ns.max(below);
-        }
-        row.host_self_ns = row.host_ns.saturating_sub(below);
-        add(&mut children_ns[tree.parent(node).index()], row.host_ns);
-    }
-    finish(&tree, rows, summary.job.filter.depth)
-}
-
-fn user_host(summary: &JobSummary<'_>, walls: &[WallTime]) -> Vec<ScopeRow> {
+pub(super) fn user_host(summary: &JobSummary<'_>, walls: &[WallTime]) -> Vec<ScopeRow> {
     let mut rows = vec![ScopeRow::default(); summary.scopes.nodes().len()];
     for (member, wall) in summary.processes.iter().zip(walls) {
         for (own, node) in member.job_nodes.iter().enumerate() {
@@ -170,7 +138,7 @@ fn user_host(summary: &JobSummary<'_>, walls: &[WallTime]) -> Vec<ScopeRow> {
     rows
 }
 
-fn add_host_to_ancestors<N: NodeId>(tree: &ScopeTree<N>, rows: &mut [ScopeRow]) {
+pub(super) fn add_host_to_ancestors<N: NodeId>(tree: &ScopeTree<N>, rows: &mut [ScopeRow]) {
     for node in tree.nodes().skip(1).rev() {
         let row = &mut rows[node.index()];
         add(&mut row.host_ns, row.host_self_ns);
@@ -184,9 +152,9 @@ fn add_host_to_ancestors<N: NodeId>(tree: &ScopeTree<N>, rows: &mut [ScopeRow]) 
     }
 }
 
-/// Adds device time to ancestors, and lists the rows that are in use, depth first. Siblings come in
+/// Adds device and backward time to ancestors, and lists the rows that are in use, depth first. Siblings come in
 /// the order in which the trace first used them.
-fn finish<N: NodeId>(
+pub(super) fn finish<N: NodeId>(
     tree: &ScopeTree<N>,
     mut rows: Vec<ScopeRow>,
     depth: Option<u32>,
@@ -196,6 +164,8 @@ fn finish<N: NodeId>(
         let parent = tree.parent(node).index();
         let Ok([row, above]) = rows.get_disjoint_mut([node.index(), parent]) else { continue };
         above.untimed_ops += row.untimed_ops;
+        add(&mut above.backward_ns, row.backward_ns);
+        add(&mut above.backward_host_ns, row.backward_host_ns);
         if depth.is_some_and(|depth| tree.depth(node) > depth) {
             above.device_self_ops += row.device_self_ops;
             above.kernel_self_ops += row.kernel_self_ops;

@@ -21,6 +21,10 @@ pub struct Totals {
     pub untimed_ops: u64,
     /// Launches whose operations never arrived.
     pub pending_launches: u64,
+    /// The device time of the backward operators that are linked to their forward operators.
+    pub backward_ns: u64,
+    /// Their host time.
+    pub backward_host_ns: u64,
 }
 
 /// Device operations by [`Class`].
@@ -53,6 +57,10 @@ pub(crate) fn add_up(summary: &JobSummary<'_>) -> (Totals, Attribution) {
             if group.op.duration_ns().is_none() {
                 totals.untimed_ops += group.tally.ops;
             }
+        }
+        for time in member.backward.values() {
+            add(&mut totals.backward_ns, time.device_ns);
+            add(&mut totals.backward_host_ns, time.host_ns);
         }
         totals.pending_launches += member.joined.calls().filter(Launch::is_pending).count() as u64;
     }

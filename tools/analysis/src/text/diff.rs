@@ -1,11 +1,11 @@
 //! The text form of a diff, and the sentences and cells that its Markdown form shares.
 
 use super::TextOptions;
-use super::format::{count, plural, tail, time};
+use super::format::{count, head, plural, tail, time};
 use super::page::{ALERT, DIM, PLAIN, Page};
 use super::table::{Fit, Table, number_duplicates};
 use crate::stats::ratio;
-use crate::{Change, Diff, Measure, Subject, short_name};
+use crate::{Change, Diff, DiffBy, Measure, Subject, short_name};
 
 const ROWS: usize = 12;
 
@@ -15,15 +15,22 @@ pub(crate) enum Section {
     Totals,
     Scopes,
     Kernels,
+    Operators,
+    Functions,
+    Kinds,
 }
 
 impl Section {
-    pub const ALL: [Self; 3] = [Self::Totals, Self::Scopes, Self::Kernels];
+    pub const ALL: [Self; 6] =
+        [Self::Totals, Self::Scopes, Self::Kernels, Self::Operators, Self::Functions, Self::Kinds];
 
     fn of(subject: &Subject) -> Self {
         match subject {
             Subject::Scope { .. } => Self::Scopes,
             Subject::Kernel { .. } => Self::Kernels,
+            Subject::Operator { .. } => Self::Operators,
+            Subject::Function { .. } => Self::Functions,
+            Subject::KernelKind { .. } => Self::Kinds,
             _ => Self::Totals,
         }
     }
@@ -34,6 +41,9 @@ impl Section {
             Self::Totals => "Total",
             Self::Scopes => "Scope",
             Self::Kernels => "Kernel",
+            Self::Operators => "Operator",
+            Self::Functions => "Function",
+            Self::Kinds => "Kind",
         };
         [first, "time", "base", "new", "change", "", "noise", ""]
     }
@@ -51,7 +61,8 @@ impl Diff {
             if rows.is_empty() {
                 continue;
             }
-            let first = if section == Section::Scopes { Fit::ScopePath } else { Fit::Name };
+            let has_paths = matches!(section, Section::Scopes | Section::Functions);
+            let first = if has_paths { Fit::ScopePath } else { Fit::Name };
             let mut columns = section.titles().map(|title| (title, Fit::Figure));
             (columns[0].1, columns[1].1, columns[7].1) = (first, Fit::Name, Fit::Name);
             page.gap();
@@ -90,9 +101,24 @@ impl Diff {
                 format!("{} above {limit}%.", plural(how_many(|c| c.regressed), "regression"))
             }
             (Some(limit), _) => format!("No regression above {limit}%."),
+            (None, _) if matches!(self.by, DiffBy::Kind | DiffBy::Operator) => {
+                self.largest_difference()
+            }
             (None, 0) => "Nothing changed by more than noise.".into(),
             (None, changed) => format!("{} changed by more than noise.", plural(changed, "time")),
         }
+    }
+
+    /// The row that explains most of the difference between two programs.
+    fn largest_difference(&self) -> String {
+        let rows =
+            self.changes.iter().filter(|change| Section::of(&change.subject) != Section::Totals);
+        let mut differences = rows.filter(|change| change.size_ns() > change.noise_ns);
+        let Some(largest) = differences.next() else {
+            return "Nothing changed by more than noise.".into();
+        };
+        let cells = self.cells(largest);
+        format!("The largest difference is in {}: {}.", head(&cells[0], 60), cells[4])
     }
 
     /// What to do if noise may hide a regression.
@@ -150,7 +176,10 @@ impl Diff {
         changes.retain(|change| {
             let is_new_or_gone = change.base_ns.is_none() || change.new_ns.is_none();
             let is_headline = section == Section::Totals && change.subject != Subject::Unscoped;
+            // These are few, and what didn't change is part of the answer.
+            let is_listed_whole = matches!(section, Section::Operators | Section::Kinds);
             limit.is_some()
+                || is_listed_whole
                 || is_headline
                 || is_new_or_gone
                 || change.significant
@@ -180,9 +209,15 @@ impl Diff {
                 ("Outside every scope".into(), "before and after")
             }
             (Subject::Unscoped, _) => ("Outside every scope".into(), ""),
-            (Subject::Scope { path }, Measure::Host) => (path.to_string(), "host"),
-            (Subject::Scope { path }, Measure::Device) => (path.to_string(), "device"),
+            (Subject::Scope { path } | Subject::Function { path }, Measure::Host) => {
+                (path.to_string(), "host")
+            }
+            (Subject::Scope { path } | Subject::Function { path }, Measure::Device) => {
+                (path.to_string(), "device")
+            }
             (Subject::Kernel { name }, _) => (short_name(name), ""),
+            (Subject::Operator { name }, Measure::Host) => (name.clone(), "host"),
+            (Subject::Operator { name } | Subject::KernelKind { name }, _) => (name.clone(), ""),
         };
         let sign = if change.new_ns < change.base_ns { '-' } else { '+' };
         let relative = match (change.base_ns, change.new_ns) {

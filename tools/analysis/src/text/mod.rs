@@ -1,5 +1,6 @@
 //! The text forms, which are cut to fit about one screen.
 
+mod choice;
 mod critical_path;
 pub(crate) mod diff;
 pub(crate) mod format;
@@ -17,7 +18,8 @@ mod what_if;
 
 use std::fmt;
 
-use self::page::Page;
+use self::choice::Tree;
+use self::page::{DIM, Page};
 pub use self::sentences::Sentences;
 use crate::{Report, Tally};
 
@@ -32,13 +34,22 @@ pub struct TextOptions {
     pub operators: bool,
     /// Whether to show the source functions in place of the scopes.
     pub functions: bool,
+    /// Whether to show the scopes even where another tree says more.
+    pub scopes: bool,
     /// Whether to use a terminal's styles.
     pub color: bool,
 }
 
 impl Default for TextOptions {
     fn default() -> Self {
-        Self { width: 100, rows: None, operators: false, functions: false, color: false }
+        Self {
+            width: 100,
+            rows: None,
+            operators: false,
+            functions: false,
+            scopes: false,
+            color: false,
+        }
     }
 }
 
@@ -72,13 +83,18 @@ impl Report {
         let basis = TimeBasis::new(self.totals.all);
         overview::write(&mut page, self, basis);
         critical_path::write(&mut page, self);
-        if options.functions || !options.operators && self.leads_with_functions() {
-            functions::write(&mut page, self, basis);
-        } else {
-            tree::write(&mut page, self, basis);
+        page.gap();
+        let (tree, reason) = self.tree_for(options);
+        if let Some(reason) = reason {
+            page.paragraph(DIM, reason);
+        }
+        match tree {
+            Tree::Functions => functions::write(&mut page, self, basis),
+            Tree::Scopes => tree::write(&mut page, self, basis, false),
+            Tree::Operators => tree::write(&mut page, self, basis, true),
         }
         sampled::write(&mut page, self);
-        sections::kernels(&mut page, self, basis);
+        sections::kernels(&mut page, self, basis, tree);
         sections::devices(&mut page, self);
         page.gap();
         overview::steps(&mut page, self);
@@ -96,6 +112,11 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.to_text(&TextOptions::default()))
     }
+}
+
+/// The line under a tree that says what else there is to see.
+fn hint_line(hints: &[String]) -> String {
+    format!("… and {}", hints.join(if hints.len() > 2 { ", " } else { ", and " }))
 }
 
 /// The first few of `items`, joined by commas, and how many more there are.

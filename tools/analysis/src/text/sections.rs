@@ -1,9 +1,13 @@
 //! The kernels, the devices and the findings.
 
+use rustc_hash::FxHashSet;
+
+use super::choice::Tree;
 use super::format::{count, kernel, percent, plural, source, tail, time};
 use super::page::{ALERT, BOLD, DIM, PLAIN, Page};
 use super::table::{Fit, Table, number_duplicates};
 use super::{TimeBasis, join_first};
+use crate::automatic::without_loop_structure;
 use crate::stats::sum;
 use crate::{DeviceRow, KernelRow, LaunchShape, Report, ScopePath, Verdict};
 
@@ -21,7 +25,7 @@ pub(super) fn shape(shape: &LaunchShape) -> String {
     format!("{}×{}", size(shape.grid), size(shape.block))
 }
 
-pub(super) fn kernels(page: &mut Page, report: &Report, basis: TimeBasis) {
+pub(super) fn kernels(page: &mut Page, report: &Report, basis: TimeBasis, tree: Tree) {
     if report.kernels.is_empty() {
         return;
     }
@@ -32,10 +36,13 @@ pub(super) fn kernels(page: &mut Page, report: &Report, basis: TimeBasis) {
     let limit = page.limit(usual + usize::from(kernels.len() == usual + 1));
     let (shown, rest) = kernels.split_at(limit.min(kernels.len()));
     let scope_width = page.options.width.saturating_sub(64).max(32) / 2;
+    let by_function = tree == Tree::Functions;
+    let owner = if by_function { "function" } else { "scope" };
     let cells = |row: &&KernelRow| {
         let more = |all: usize| if all > 1 { format!(" +{}", all - 1) } else { String::new() };
-        let more = more(row.scopes.len());
-        let scope = row.scopes.first().filter(|_| !report.scopes.is_empty());
+        let shares = if by_function { &row.functions } else { &row.scopes };
+        let more = more(shares.len());
+        let scope = shares.first().filter(|_| by_function || !report.scopes.is_empty());
         let scope =
             scope.map(|share| scope_name(&share.path, scope_width - more.len().min(4)) + &more);
         let main_ns = basis.main_ns(row.sum_ns, row.cpu_ns);
@@ -64,12 +71,12 @@ pub(super) fn kernels(page: &mut Page, report: &Report, basis: TimeBasis) {
         ("p99", Fit::Figure),
         ("share", Fit::Figure),
         ("shape", Fit::Figure),
-        ("scope", Fit::Ends),
+        (owner, Fit::Ends),
     ];
     let mut rows: Vec<_> = shown.iter().map(cells).collect();
     number_duplicates(&mut rows);
     page.gap();
-    page.table(&Table { columns: &columns, spare: &["shape", "p99", "median", "scope"] }, &rows);
+    page.table(&Table { columns: &columns, spare: &["shape", "p99", "median", owner] }, &rows);
     if !rest.is_empty() {
         let share = percent(
             sum(rest.iter().map(|row| basis.main_ns(row.sum_ns, row.cpu_ns))),
@@ -84,23 +91,43 @@ pub(super) fn kernels(page: &mut Page, report: &Report, basis: TimeBasis) {
         );
     }
 
-    let fused: Vec<_> = kernels.iter().filter(|row| !row.fused_from.is_empty()).collect();
-    let (shown, rest) = fused.split_at(page.limit(KERNELS).min(fused.len()));
-    for row in shown {
-        let scopes = row.fused_from.iter().map(|path| scope_name(path, 40));
-        let scopes = join_first(scopes, page.limit(6));
+    fused_kernels(page, &kernels, basis);
+}
+
+/// One line for all the kernels that are fused from several scopes, or a line each if the user has
+/// asked for a number of rows.
+fn fused_kernels(page: &mut Page, kernels: &[&KernelRow], basis: TimeBasis) {
+    let sources = |row: &KernelRow| -> Vec<_> {
+        let mut seen = FxHashSet::default();
+        let paths = row.fused_from.iter().map(without_loop_structure);
+        paths.filter(|path| seen.insert(path.clone())).map(|path| path_name(&path, 40)).collect()
+    };
+    let fused = kernels.iter().map(|&row| (row, sources(row)));
+    let fused: Vec<(_, Vec<_>)> = fused.filter(|(_, sources)| sources.len() > 1).collect();
+    let limit = page.options.rows.unwrap_or(usize::from(fused.len() == 1));
+    let (shown, rest) = fused.split_at(limit.min(fused.len()));
+    for (row, sources) in shown {
+        let scopes = join_first(sources.iter().cloned(), page.limit(6));
         page.paragraph(PLAIN, &format!("{} is fused from {scopes}.", kernel(&row.short_name, 40)));
     }
     if !rest.is_empty() {
+        let time_ns = sum(rest.iter().map(|(row, _)| basis.main_ns(row.sum_ns, row.cpu_ns)));
+        let kernels =
+            plural(rest.len() as u64, if shown.is_empty() { "kernel" } else { "more kernel" });
+        let share = percent(time_ns, basis.total_ns);
         page.paragraph(
             DIM,
-            &format!("… and {} (--all)", plural(rest.len() as u64, "more fused kernel")),
+            &format!("Fused from several scopes: {kernels}, {share} in all (--all)"),
         );
     }
 }
 
 fn scope_name(path: &ScopePath, width: usize) -> String {
-    if path.is_empty() { "(none)".into() } else { tail(&path.names(), width) }
+    path_name(&without_loop_structure(path), width)
+}
+
+fn path_name(names: &[&str], width: usize) -> String {
+    if names.is_empty() { "(none)".into() } else { tail(names, width) }
 }
 
 pub(super) fn devices(page: &mut Page, report: &Report) {

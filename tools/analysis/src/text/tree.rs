@@ -1,10 +1,10 @@
 //! The scope tree's table.
 
-use super::TimeBasis;
 use super::format::{count, percent, plural, source, time};
 use super::page::{DIM, Page};
 use super::table::{Fit, Table};
 use super::tree_lines::{Line, choose, lines, mergeable, weigh};
+use super::{TimeBasis, hint_line};
 use crate::stats::ratio;
 use crate::{Report, ScopeRow};
 
@@ -35,27 +35,15 @@ struct Layout {
     with_path: bool,
 }
 
-pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis) {
-    let is_step = |row: &ScopeRow| report.steps.iter().any(|series| series.path == row.path);
-    let falls_back = report.scopes.iter().all(is_step);
-    let has_operators = !report.operators.is_empty();
-    let with_operators = has_operators && (page.options.operators || falls_back);
+pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis, with_operators: bool) {
     let rows = if with_operators { &report.operators } else { &report.scopes };
-    page.gap();
-    if with_operators && falls_back {
-        let but = if report.scopes.is_empty() { "" } else { " but steps" };
-        page.paragraph(
-            DIM,
-            &format!("The trace has no user scopes{but}, so these are the framework's operators."),
-        );
-    }
     if rows.is_empty() {
         return page.paragraph(DIM, "The trace has no scopes.");
     }
 
     let limit = page.limit(if report.processes.len() > 4 { ROWS_WITH_RANKS } else { ROWS });
     let mergeable = if rows.len() > limit { mergeable(rows, report) } else { Vec::new() };
-    let mut lines = lines(rows, &mergeable);
+    let mut lines = lines(rows, &mergeable, report.is_from_framework());
     weigh(&mut lines, |row| {
         let device = ratio(basis.main_ns(row.device_ns, row.cpu_ns), basis.total_ns);
         let wall_ns = row.wall_ns.unwrap_or(row.host_ns).max(row.alive_ns);
@@ -81,8 +69,8 @@ pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis) {
         table.push(layout.cells("(outside every scope)".into(), &row));
     }
     let figures = [
-        "calls", "host", "wall", "alive", "device", "self", "share", "on CPU", "on path", "median",
-        "p99", "max",
+        "calls", "host", "wall", "alive", "device", "self", "share", "on CPU", "backward",
+        "on path", "median", "p99", "max",
     ];
     let title = if with_operators { "Scope or operator" } else { "Scope" };
     let figures = figures.map(|name| (name, Fit::Figure));
@@ -94,14 +82,17 @@ pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis) {
     let left_out = lines.len() - 1 - chosen.len();
     if left_out > 0 {
         hints.push(format!("{} (--all)", plural(left_out as u64, "smaller row")));
-    } else if lines.len() - 1 < rows.len() {
+    } else if lines.iter().any(|line| line.is_family) {
         hints.push("each numbered scope apart (--all)".into());
     }
-    if has_operators && !with_operators {
+    if report.functions.iter().any(|row| !row.library) {
+        hints.push("functions (--functions)".into());
+    }
+    if !report.operators.is_empty() && !with_operators {
         hints.push("the framework's operators (--operators)".into());
     }
     if !hints.is_empty() {
-        page.paragraph(DIM, &format!("… and {}", hints.join(", and ")));
+        page.paragraph(DIM, &hint_line(&hints));
     }
 }
 
@@ -149,6 +140,8 @@ impl Layout {
         cells.extend(
             self.device.map_or_else(|| self.host_cells(row), |basis| device_cells(row, basis)),
         );
+        let on_device = self.device.is_some();
+        cells.push(time_if_any(if on_device { row.backward_ns } else { row.backward_host_ns }));
         cells.push(time_if_any(if self.with_path { row.critical_ns } else { 0 }));
         let times = &row.call_times;
         let is_shown = self.with_call_times && times.count() > 1;

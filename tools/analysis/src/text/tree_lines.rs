@@ -4,6 +4,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
+use crate::automatic::is_loop_structure;
 use crate::families::{families, family_name, outliers};
 use crate::stats::add;
 use crate::{Report, ScopeRow};
@@ -15,12 +16,17 @@ const LEADING_WEIGHT: f64 = 0.3;
 /// An outlier keeps its row if its excess is one part in this many of the wall or device time.
 const OUTLIER_DIVISOR: u64 = 50;
 
+/// How the name of each of PyTorch's backward operators begins.
+const BACKWARD_PREFIX: &str = "autograd::engine::evaluate_function: ";
+
 /// One row of the tree: a scope, or the scopes that differ only in their numbers.
 #[derive(Default)]
 pub(super) struct Line {
     pub name: String,
     pub depth: usize,
     pub row: ScopeRow,
+    /// Whether it stands for several numbered scopes.
+    pub is_family: bool,
     children: Vec<usize>,
     /// About the share of the job that it stands for.
     weight: f64,
@@ -56,31 +62,72 @@ pub(super) fn mergeable(rows: &[ScopeRow], report: &Report) -> Vec<bool> {
     mergeable
 }
 
-/// The tree under a root at index 0. `mergeable` is by row, and may be empty to merge none.
-pub(super) fn lines(rows: &[ScopeRow], mergeable: &[bool]) -> Vec<Line> {
-    let mut lines = vec![Line::default()];
-    let mut by_name = FxHashMap::default();
+/// The tree under a root at index 0. `mergeable` is by row, and may be empty to merge none. With
+/// `tidy`, JAX's loop structure is folded away and PyTorch's backward operators get a common parent.
+pub(super) fn lines(rows: &[ScopeRow], mergeable: &[bool], tidy: bool) -> Vec<Line> {
+    let mut tree = LineTree { lines: vec![Line::default()], by_name: FxHashMap::default() };
+    // The line of each row on the path to the current one.
     let mut open = vec![0];
     for (position, row) in rows.iter().enumerate() {
-        let name = row.path.last().unwrap_or_default().to_owned();
-        let site = row.path.site().filter(|_| mergeable.get(position) == Some(&true));
-        let key = site.and_then(family_name).unwrap_or_else(|| name.clone());
         open.truncate(row.path.len());
-        let parent = open.last().copied().unwrap_or(0);
-        let index = *by_name.entry((parent, key.clone())).or_insert_with(|| {
+        let mut parent = open.last().copied().unwrap_or(0);
+        let mut name = row.path.last().unwrap_or_default();
+        if tidy && is_loop_structure(&row.path) {
+            let ScopeRow { device_self_ops, device_self_ns, cpu_self_ns, host_self_ns, .. } = *row;
+            let own = ScopeRow {
+                device_self_ops,
+                device_self_ns,
+                cpu_self_ns,
+                host_self_ns,
+                ..ScopeRow::default()
+            };
+            merge(&mut tree.lines[parent].row, &own);
+            open.push(parent);
+            continue;
+        }
+        if let Some(operator) = name.strip_prefix(BACKWARD_PREFIX).filter(|_| tidy) {
+            let ScopeRow { host_ns, device_ops, untimed_ops, device_ns, cpu_ns, .. } = *row;
+            let whole = ScopeRow {
+                host_ns,
+                device_ops,
+                untimed_ops,
+                device_ns,
+                cpu_ns,
+                ..ScopeRow::default()
+            };
+            parent = tree.add(parent, "(backward pass)", None, &whole);
+            name = operator;
+        }
+        let site = row.path.site().filter(|_| mergeable.get(position) == Some(&true));
+        open.push(tree.add(parent, name, site.and_then(family_name), row));
+    }
+    tree.lines
+}
+
+struct LineTree {
+    lines: Vec<Line>,
+    by_name: FxHashMap<(usize, String), usize>,
+}
+
+impl LineTree {
+    /// Adds `row` to the line under `parent` that has its family's name, or else its own.
+    fn add(&mut self, parent: usize, name: &str, family: Option<String>, row: &ScopeRow) -> usize {
+        let (lines, key) = (&mut self.lines, family.unwrap_or_else(|| name.to_owned()));
+        let index = *self.by_name.entry((parent, key.clone())).or_insert_with(|| {
             let row = ScopeRow { file: row.file.clone(), line: row.line, ..ScopeRow::default() };
-            lines.push(Line { name: name.clone(), depth: open.len() - 1, row, ..Line::default() });
-            let index = lines.len() - 1;
+            let (index, depth) =
+                (lines.len(), if parent == 0 { 0 } else { lines[parent].depth + 1 });
+            lines.push(Line { name: name.to_owned(), depth, row, ..Line::default() });
             lines[parent].children.push(index);
             index
         });
-        if lines[index].name != name {
-            lines[index].name = key;
+        let line = &mut lines[index];
+        if line.name != name {
+            (line.name, line.is_family) = (key, true);
         }
-        open.push(index);
-        merge(&mut lines[index].row, row);
+        merge(&mut line.row, row);
+        index
     }
-    lines
 }
 
 fn merge(total: &mut ScopeRow, row: &ScopeRow) {
@@ -98,6 +145,8 @@ fn merge(total: &mut ScopeRow, row: &ScopeRow) {
         (&mut total.device_self_ops, row.device_self_ops),
         (&mut total.device_self_ns, row.device_self_ns),
         (&mut total.cpu_self_ns, row.cpu_self_ns),
+        (&mut total.backward_ns, row.backward_ns),
+        (&mut total.backward_host_ns, row.backward_host_ns),
     ] {
         add(total, amount);
     }

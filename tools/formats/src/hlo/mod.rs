@@ -3,12 +3,21 @@
 //! A fusion's own `op_name` is only that of its root, so [`Module::sites`] walks the computations
 //! that it calls.
 
+mod frames;
+mod loops;
 mod proto;
 
 use std::borrow::Cow;
 
 use prost::{DecodeError, Message};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::frames::Frames;
+pub use self::frames::Function;
+pub use self::loops::LabelledLoop;
+
+/// The indices of a computation, and of an instruction within it.
+type Position = (usize, usize);
 
 /// A compiled module.
 #[derive(Debug)]
@@ -17,10 +26,12 @@ pub struct Module {
     id: i64,
     entry_computation_id: i64,
     computations: Vec<proto::Computation>,
-    frames: proto::StackFrameIndex,
+    frames: Frames,
     computation_by_id: FxHashMap<i64, usize>,
-    /// The indices of the computation, and of the instruction within it.
-    instruction_by_name: FxHashMap<String, (usize, usize)>,
+    instruction_by_name: FxHashMap<String, Position>,
+    /// By the ID of a computation: an instruction that calls it.
+    caller_by_id: FxHashMap<i64, Position>,
+    loops: FxHashMap<Position, LabelledLoop>,
 }
 
 /// An instruction of a [`Module`].
@@ -45,6 +56,8 @@ pub struct OpSite {
     pub file: String,
     /// The source line, or 0.
     pub line: u32,
+    /// For [`Module::call_chain`]. 0 if it has no stack frame.
+    pub frame: i32,
 }
 
 impl Module {
@@ -61,21 +74,28 @@ impl Module {
     fn new(module: proto::Module) -> Self {
         let mut computation_by_id = FxHashMap::default();
         let mut instruction_by_name = FxHashMap::default();
+        let mut caller_by_id = FxHashMap::default();
         for (outer, computation) in module.computations.iter().enumerate() {
             computation_by_id.insert(computation.id, outer);
             for (inner, instruction) in computation.instructions.iter().enumerate() {
                 instruction_by_name.insert(text(&instruction.name), (outer, inner));
+                caller_by_id.extend(
+                    instruction.called_computation_ids.iter().map(|&id| (id, (outer, inner))),
+                );
             }
         }
-        Self {
+        let unlabelled = Self {
             name: text(&module.name),
             id: module.id,
             entry_computation_id: module.entry_computation_id,
             computations: module.computations,
-            frames: module.stack_frame_index.unwrap_or_default(),
+            frames: Frames::new(module.stack_frame_index.unwrap_or_default()),
             computation_by_id,
             instruction_by_name,
-        }
+            caller_by_id,
+            loops: FxHashMap::default(),
+        };
+        Self { loops: unlabelled.label_loops(), ..unlabelled }
     }
 
     /// The module's name: `jit_train_step`.
@@ -112,13 +132,13 @@ impl Module {
     /// Where `instruction` and everything fused into it were built, its own site first, without
     /// repeats. Empty if there is no such instruction, or the compiler made it up.
     pub fn sites(&self, instruction: &str) -> Vec<OpSite> {
-        let Some(&(outer, inner)) = self.instruction_by_name.get(instruction) else {
+        let Some(&position) = self.instruction_by_name.get(instruction) else {
             return Vec::new();
         };
         let mut sites = Vec::new();
         let mut seen_sites = FxHashSet::default();
         let mut seen_computations = FxHashSet::default();
-        let mut pending = vec![&self.computations[outer].instructions[inner]];
+        let mut pending = vec![self.at(position)];
         while let Some(instruction) = pending.pop() {
             let site = instruction.metadata.as_ref().and_then(|metadata| self.site(metadata));
             // Other callees are a reduction's operator, or bodies that run as ops of their own.
@@ -149,22 +169,32 @@ impl Module {
         if metadata.op_name.is_empty() {
             return None;
         }
+        let (file, line) = self.position(metadata);
+        Some(OpSite {
+            op_name: text(&metadata.op_name),
+            file: text(file),
+            line: u32::try_from(line).unwrap_or(0),
+            frame: metadata.stack_frame_id,
+        })
+    }
+
+    /// The function of the stack frame with this ID, and then its callers.
+    pub fn call_chain(&self, frame: i32) -> impl Iterator<Item = Function<'_>> {
+        self.frames.chain(frame)
+    }
+
+    fn position<'a>(&'a self, metadata: &'a proto::OpMetadata) -> (&'a [u8], i32) {
         let own = (metadata.source_file.as_slice(), metadata.source_line);
-        let framed = own.0.is_empty().then(|| self.frame(metadata.stack_frame_id)).flatten();
-        let (file, line) = framed.unwrap_or(own);
-        let line = u32::try_from(line).unwrap_or(0);
-        Some(OpSite { op_name: text(&metadata.op_name), file: text(file), line })
+        if own.0.is_empty() {
+            self.frames.position(metadata.stack_frame_id).unwrap_or(own)
+        } else {
+            own
+        }
     }
 
-    fn frame(&self, id: i32) -> Option<(&[u8], i32)> {
-        let frame = by_id(&self.frames.stack_frames, id)?;
-        let location = by_id(&self.frames.file_locations, frame.file_location_id)?;
-        Some((by_id(&self.frames.file_names, location.file_name_id)?, location.line))
+    fn at(&self, (outer, inner): Position) -> &proto::Instruction {
+        &self.computations[outer].instructions[inner]
     }
-}
-
-fn by_id<T>(table: &[T], id: i32) -> Option<&T> {
-    table.get(usize::try_from(id).ok()?.checked_sub(1)?)
 }
 
 fn text(bytes: &[u8]) -> String {
@@ -198,8 +228,14 @@ mod tests {
                 .collect(),
             stack_frame_index: Some(proto::StackFrameIndex {
                 file_names: vec!["model.py".into()],
-                file_locations: vec![proto::FileLocation { file_name_id: 1, line: 7 }],
-                stack_frames: vec![proto::StackFrame { file_location_id: 1 }],
+                function_names: vec!["f".into()],
+                file_locations: vec![proto::FileLocation {
+                    file_name_id: 1,
+                    function_name_id: 1,
+                    line: 7,
+                }],
+                // This frame is its own caller, as it could be in a damaged file.
+                stack_frames: vec![proto::StackFrame { file_location_id: 1, parent_frame_id: 1 }],
             }),
         };
         Module::from_module_proto(&module.encode_to_vec()).unwrap()
@@ -216,8 +252,12 @@ mod tests {
             ],
             vec![instruction("f", "fusion", "b/reduce_sum", &[2])],
         ]);
-        let site =
-            |op_name: &str| OpSite { op_name: op_name.into(), file: "model.py".into(), line: 7 };
+        let site = |op_name: &str| OpSite {
+            op_name: op_name.into(),
+            file: "model.py".into(),
+            line: 7,
+            frame: 1,
+        };
         assert_eq!(module.sites("f"), [site("b/reduce_sum"), site("a/tanh")]);
         assert_eq!(
             module.instructions().map(|found| found.name).collect::<Vec<_>>(),
@@ -226,9 +266,10 @@ mod tests {
     }
 
     #[test]
-    fn a_fusion_that_calls_itself_is_walked_once() {
+    fn cycles_of_fusions_and_of_frames_come_to_an_end() {
         let module = module(vec![vec![instruction("f", "fusion", "a/add", &[1, 9])]]);
         assert_eq!(module.sites("f").len(), 1);
         assert_eq!(module.sites("missing"), []);
+        assert_eq!((module.call_chain(1).count(), module.loops_around("f").count()), (256, 0));
     }
 }

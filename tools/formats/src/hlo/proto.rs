@@ -64,6 +64,8 @@ pub(super) struct OpMetadata {
 pub(super) struct StackFrameIndex {
     #[prost(bytes, repeated, tag = "1")]
     pub file_names: Vec<Vec<u8>>,
+    #[prost(bytes, repeated, tag = "2")]
+    pub function_names: Vec<Vec<u8>>,
     #[prost(message, repeated, tag = "3")]
     pub file_locations: Vec<FileLocation>,
     #[prost(message, repeated, tag = "4")]
@@ -74,6 +76,8 @@ pub(super) struct StackFrameIndex {
 pub(super) struct FileLocation {
     #[prost(int32, tag = "1")]
     pub file_name_id: i32,
+    #[prost(int32, tag = "2")]
+    pub function_name_id: i32,
     #[prost(int32, tag = "3")]
     pub line: i32,
 }
@@ -82,4 +86,6 @@ pub(super) struct FileLocation {
 pub(super) struct StackFrame {
     #[prost(int32, tag = "1")]
     pub file_location_id: i32,
+    #[prost(int32, tag = "2")]
+    pub parent_frame_id: i32,
 }

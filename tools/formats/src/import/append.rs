@@ -72,8 +72,12 @@ impl Mapping {
 
     fn append(&self, into: &mut Trace, from: Trace) -> Result<()> {
         for mut origin in from.origins {
-            for name in origin.parts.iter_mut().flat_map(|(path, _)| path) {
-                *name = self.names[name.index()];
+            for part in &mut origin.parts {
+                let of_functions =
+                    part.functions.iter_mut().flat_map(|(name, file, _)| [name, file]);
+                for name in part.path.iter_mut().chain(of_functions) {
+                    *name = self.names[name.index()];
+                }
             }
             into.origins.push(origin);
         }
@@ -127,8 +131,11 @@ impl Mapping {
                 location: self.locations[location.0 as usize],
                 arguments: self.names[arguments.index()],
             },
-            EventKind::Operator { arguments } => {
-                EventKind::Operator { arguments: self.names[arguments.index()] }
+            EventKind::Operator { arguments, pass } => {
+                EventKind::Operator { arguments: self.names[arguments.index()], pass }
+            }
+            EventKind::Flow { id, at_forward } => {
+                EventKind::Flow { id: self.correlation(id), at_forward }
             }
             EventKind::Span(path) => EventKind::Span(self.span_paths[path.0 as usize]),
             EventKind::Call { backend, correlation, kind, outcome } => {
@@ -141,7 +148,9 @@ impl Mapping {
                 }
             }
             EventKind::Memory(index) => EventKind::Memory(self.first_memory + index),
-            step @ (EventKind::Step(_) | EventKind::OperatorStep(_)) => step,
+            same @ (EventKind::Step(_) | EventKind::OperatorStep(_) | EventKind::PythonCall) => {
+                same
+            }
         };
         Event {
             start_ns: event.start_ns.saturating_add(self.shift_ns),

@@ -26,6 +26,7 @@ mod nsight;
 mod parts;
 mod pipe;
 mod progress;
+mod python;
 #[cfg(feature = "xspace-import")]
 mod xspace;
 

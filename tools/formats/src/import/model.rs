@@ -82,12 +82,22 @@ pub(super) struct Device {
     pub syncs: Vec<SyncPoint>,
 }
 
-/// A [`record::Origin`] whose scopes are still names.
+/// A [`record::Origin`] whose scopes and functions are still names.
 #[derive(Default)]
 pub(super) struct Origin {
     pub program: String,
     pub op: String,
-    pub parts: Vec<(Vec<StringId>, record::OriginPart)>,
+    pub parts: Vec<OriginPart>,
+}
+
+#[derive(Default, Clone, PartialEq, Eq, Hash)]
+pub(super) struct OriginPart {
+    /// The names of its scopes, outermost first.
+    pub path: Vec<StringId>,
+    /// The name, the file and the line of each Python function that built it, outermost first.
+    pub functions: Vec<(StringId, StringId, u32)>,
+    /// Its other fields.
+    pub rest: record::OriginPart,
 }
 
 /// What a file says about a range's site, besides its name.
@@ -144,6 +154,14 @@ pub(super) enum EventKind {
     Step(u64),
     Operator {
         arguments: StringId,
+        pass: Option<Pass>,
+    },
+    /// A call of a Python function. The event has the name that Kineto gives it.
+    PythonCall,
+    /// One end of an arrow from a forward operator to its backward operator.
+    Flow {
+        id: u64,
+        at_forward: bool,
     },
     /// An operator that marks a step, as `ProfilerStep#7` was before PyTorch had annotations.
     OperatorStep(u64),
@@ -163,7 +181,15 @@ impl EventKind {
     /// A scope with nothing but a name.
     pub const SCOPE: Self = Self::Scope { location: LocationId::NONE, arguments: EMPTY };
     /// An operator without arguments.
-    pub const OPERATOR: Self = Self::Operator { arguments: EMPTY };
+    pub const OPERATOR: Self = Self::Operator { arguments: EMPTY, pass: None };
+}
+
+/// An operator's part in automatic differentiation, with the low bits of the sequence number that
+/// a forward operator shares with its backward operator.
+#[derive(Clone, Copy)]
+pub(super) enum Pass {
+    Forward(u32),
+    Backward(u32),
 }
 
 impl Trace {

@@ -9,7 +9,7 @@
 
 use std::collections::BTreeSet;
 
-use kernscope_trace::{CallKind, ThreadId};
+use kernscope_trace::{CallKind, Producer, ThreadId};
 
 use super::graph::{Point, ProcessGraph, WaitKind};
 use super::unknown::{overlaps, union};
@@ -21,10 +21,20 @@ pub(super) const IDLE_NS: u64 = 50_000;
 impl ProcessGraph<'_> {
     /// Whether a runtime's own thread made this launch for the main thread.
     pub(super) fn dispatches(&self, launch: &Launch) -> bool {
-        launch.inferred
+        // Only a trace with scopes has inferred launches, but XLA's pool runs programs in any.
+        let is_xla =
+            launch.kind == CallKind::Program && self.joined.process.made_by() == Producer::Xla;
+        (launch.inferred || is_xla && self.is_xla_worker(launch.thread))
             && launch.thread != self.main
             && !self.helpers.contains(&launch.thread)
             && self.joined.thread_log.extent(launch.thread).is_none()
+    }
+
+    fn is_xla_worker(&self, thread: ThreadId) -> bool {
+        self.joined
+            .threads
+            .get(thread.index())
+            .is_some_and(|thread| thread.name.starts_with("tf_XLA"))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::backward::{BackwardRow, Forward};
 use super::counters::{CounterKey, CounterName};
 use super::definitions::{Definitions, NodeMap};
 use super::filter::Windows;
@@ -14,8 +15,8 @@ use super::{Joined, OperatorNode, ScopeNode, elapsed};
 use crate::table::slot;
 use crate::timeline::Tracker;
 use kernscope_trace::{
-    Call, CounterSample, HostEvent, Op, Outcome, Process, Record, ScopeId, Sink, StackId, StringId,
-    ThreadId,
+    BackwardRun, Call, CounterSample, HostEvent, Op, Outcome, Process, Record, ScopeId, Sink,
+    StackId, StringId, ThreadId,
 };
 
 /// A sink that joins whatever it is given, without inference.
@@ -124,7 +125,6 @@ impl Collector {
                 self.extend_trace(time_ns, 0);
             }
             Record::Operator(run) => {
-                self.scope(run.scope);
                 self.extend_trace(run.start_ns, run.duration_ns);
                 let node = self.operator(run.scope);
                 let totals = slot(&mut self.joined.operator_host, node.index());
@@ -144,6 +144,17 @@ impl Collector {
                 joined.stacks.runs.push(run);
                 self.scope(run.scope);
                 self.extend_trace(run.start_ns, run.duration_ns);
+            }
+            Record::Backward(BackwardRun {
+                thread,
+                start_ns,
+                end_ns,
+                forward,
+                forward_stack: stack,
+            }) => {
+                let forward =
+                    Forward { scope: self.scope(forward), operator: self.operator(forward), stack };
+                self.joined.backward.push(BackwardRow { thread, start_ns, end_ns, forward });
             }
             Record::ClockOffset { offset_ns, error_ns } => {
                 (joined.offset_ns, joined.offset_error_ns) = (offset_ns, Some(error_ns));
@@ -212,7 +223,11 @@ impl Collector {
 
     #[inline]
     fn operator(&mut self, id: ScopeId) -> OperatorNode {
-        self.joined.operator_nodes.get_or_add(id, &self.defined, &mut self.joined.operators)
+        let scope = self.scope(id);
+        let Joined { operator_nodes, operators, operator_scopes, .. } = &mut self.joined;
+        let node = operator_nodes.get_or_add(id, &self.defined, operators);
+        *slot(operator_scopes, node.index()) = scope;
+        node
     }
 
     #[inline]

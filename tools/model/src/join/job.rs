@@ -204,6 +204,10 @@ impl Visitor for Recount<'_> {
             totals.add_run(&selection.windows, run.start_ns, run.end_ns);
         }
     }
+
+    fn scope_in_operator(&mut self, run: &OperatorRun) {
+        self.operator(run);
+    }
 }
 
 /// Runs `work` for each of `0..count`, on up to one thread a core. If several fail, it returns the

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::backward::BackwardRow;
 use super::counters::Counters;
 use super::definitions::NodeMap;
 use super::rows::{CallDescription, CallRow, Group, OpRow};
@@ -80,6 +81,10 @@ pub struct Joined {
     pub(super) origins: IdMap<Box<Origin>>,
     pub(super) scope_nodes: NodeMap<ScopeNode>,
     pub(super) operator_nodes: NodeMap<OperatorNode>,
+    /// By node of `operators` that a run or a call has: the user's scope around it.
+    pub(super) operator_scopes: Vec<ScopeNode>,
+    /// By thread, and then by start.
+    pub(super) backward: Vec<BackwardRow>,
     pub(super) build_nodes: NodeMap<BuildNode>,
     pub(super) stacks: Stacks,
     #[cfg(feature = "read")]
@@ -177,6 +182,11 @@ impl Joined {
     /// The node of `operators` for the path of an operator.
     pub fn operator(&self, id: ScopeId) -> OperatorNode {
         self.operator_nodes.get(id).unwrap_or_default()
+    }
+
+    /// The user's scope that an operator ran in, or the scope itself for one inside an operator.
+    pub fn scope_of_operator(&self, node: OperatorNode) -> ScopeNode {
+        self.operator_scopes.get(node.index()).copied().unwrap_or_default()
     }
 
     /// The node of `build_scopes` for the scope of an origin's part.

@@ -14,6 +14,7 @@
 //! Functions that sort or hash are `#[inline]` for the sake of build time, not speed: an inline
 //! function is compiled only where it is used, so a program that never calls `measure` skips them.
 
+mod backward;
 mod collect;
 mod counters;
 mod definitions;
@@ -41,6 +42,7 @@ mod thread_log;
 mod tree;
 mod work;
 
+pub use backward::Forward;
 pub use collect::Join;
 pub use counters::CounterId;
 pub use filter::{Filter, Selection};

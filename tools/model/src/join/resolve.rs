@@ -26,6 +26,7 @@ impl Collector {
         let Self { mut joined, defined, op_descriptions, call_descriptions, .. } = self;
         joined.call_descriptions = call_descriptions.values;
         joined.memory.sort_by_key(|memory| memory.time_ns);
+        joined.backward.sort_unstable_by_key(|run| (run.thread, run.start_ns));
         for origin in joined.origins.values() {
             let work = origin.work.iter().map(|built| built.scope);
             for scope in origin.parts.iter().map(|part| part.scope).chain(work) {

@@ -231,7 +231,18 @@ impl<N: NodeId> ScopeTree<N> {
 
     /// Adds the path of `node` in `other` beneath `under`.
     pub(super) fn graft<M: NodeId>(&mut self, under: N, other: &ScopeTree<M>, node: M) -> N {
-        let path: Vec<_> = other.ancestors(node).collect();
+        self.graft_last(under, other, node, other.depth(node))
+    }
+
+    /// Adds the last `count` names of the path of `node` in `other` beneath `under`.
+    pub fn graft_last<M: NodeId>(
+        &mut self,
+        under: N,
+        other: &ScopeTree<M>,
+        node: M,
+        count: u32,
+    ) -> N {
+        let path: Vec<_> = other.ancestors(node).take(count as usize).collect();
         path.iter().rfold(under, |at, node| self.child(at, &other.entries[node.index()].label))
     }
 

@@ -186,6 +186,10 @@ pub trait Visitor {
     #[inline]
     fn operator(&mut self, run: &OperatorRun) {}
 
+    /// A user's scope ran inside an operator. It has come as a range too.
+    #[inline]
+    fn scope_in_operator(&mut self, run: &OperatorRun) {}
+
     /// A call into a back end began. This places it among the thread's ranges, and
     /// [`Joined::call`](crate::join::Joined::call) has what the join found out about it.
     #[inline]

@@ -1,6 +1,6 @@
 //! Reading a job's sources again, to visit the host's timeline.
 
-use kernscope_trace::{HostEvent, Record, Sink, Source, SourceError, ThreadId};
+use kernscope_trace::{HostEvent, Record, Sink, SiteKind, Source, SourceError, ThreadId};
 
 use super::{OperatorRun, Tracker, Visitor};
 use crate::join::{Job, Joined, in_parallel};
@@ -154,14 +154,18 @@ impl<S: SequentialVisitors> Sink for ReplaySink<'_, S> {
                 self.open_process();
             }
             (Record::Operator(run), Some(OpenProcess { joined, visitor, .. })) => {
-                visitor.operator(&OperatorRun {
+                let run = OperatorRun {
                     thread: run.thread,
                     operator: joined.operator(run.scope),
                     scope: joined.scope(run.scope),
                     start_ns: run.start_ns,
                     end_ns: run.start_ns.saturating_add_unsigned(run.duration_ns),
                     arguments: run.arguments,
-                });
+                };
+                match joined.operators.site(run.operator).kind {
+                    SiteKind::Operator => visitor.operator(&run),
+                    SiteKind::User => visitor.scope_in_operator(&run),
+                }
             }
             _ => {}
         }

@@ -59,7 +59,7 @@ impl Importer {
         name: &str,
         location: LocationId,
     ) -> Result<()> {
-        let arguments = self.arguments(slice.event.args, |_| true)?;
+        let arguments = self.arguments(slice.event.args, |_, _| true)?;
         self.push(slice, name, EventKind::Scope { location, arguments })
     }
 

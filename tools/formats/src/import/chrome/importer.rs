@@ -65,7 +65,8 @@ impl Importer {
                 _ => self.trace.skip("instants", 1),
             },
             b"M" => self.metadata.event(event, &mut self.trace),
-            // Flows are arrows between events that are linked by their IDs as well.
+            b"s" | b"f" if kineto::is_backward_flow(event) => self.backward_flow(event)?,
+            // Other flows are arrows between events that are linked by their IDs as well.
             b"s" | b"t" | b"f" => {}
             b"C" => self.trace.skip("counters", 1),
             b"P" => self.trace.skip("samples", 1),
@@ -127,15 +128,15 @@ impl Importer {
         self.processes.thread(event, &mut self.trace)
     }
 
-    /// Interns the members of `args` whose keys `is_wanted` accepts.
+    /// Interns the members of `args` that `is_wanted` accepts.
     pub fn arguments(
         &mut self,
         args: Value<'_>,
-        is_wanted: impl Fn(&[u8]) -> bool,
+        mut is_wanted: impl FnMut(&[u8], Value<'_>) -> bool,
     ) -> Result<StringId> {
         self.packed.clear();
         args.members(|key, value| {
-            if is_wanted(key) {
+            if is_wanted(key, value) {
                 push_argument(&mut self.packed, &Value::Text(key).text(), &value.on_one_line());
             }
         });
@@ -152,8 +153,10 @@ impl Importer {
             open_event.with_slice(|slice| self.slice(slice))?;
         }
         let Self { mut trace, metadata, processes, .. } = self;
-        if metadata.is_kineto {
-            kineto::skip_generic_scopes(&mut trace);
+        if metadata.is_kineto || metadata.producer == Producer::Proton {
+            kineto::skip_generic_scopes(&mut trace, &[]);
+        } else if metadata.producer == Producer::OnnxRuntime {
+            kineto::skip_generic_scopes(&mut trace, &["Session", "Node", "Api"]);
         }
         processes.finish(&mut trace)?;
         metadata.apply(&mut trace);

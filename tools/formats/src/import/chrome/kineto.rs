@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use kernscope_trace::{Outcome, StringId};
 
-use super::event::{Category, Slice};
+use super::event::{self, Category, RawEvent, Slice};
 use super::importer::Importer;
-use crate::import::api;
 use crate::import::error::Result;
-use crate::import::model::{EventKind, GPU, LocationId, Trace};
+use crate::import::model::{EventKind, GPU, LocationId, Pass, Trace};
+use crate::import::names::EMPTY;
+use crate::import::{api, python};
 
 const STEP: &str = "ProfilerStep";
 
@@ -36,6 +37,11 @@ pub fn is_profiler_instant(name: &[u8]) -> bool {
     name.starts_with(b"Iteration Start") || name == b"Record Window End"
 }
 
+/// Whether the event is one end of an arrow from a forward operator to its backward operator.
+pub fn is_backward_flow(event: &RawEvent<'_>) -> bool {
+    matches!(event.category.raw(), b"fwdbwd" | b"forward_backward")
+}
+
 impl Importer {
     pub fn kineto_slice(&mut self, category: Category, slice: &Slice<'_>) -> Result<()> {
         match category {
@@ -44,10 +50,8 @@ impl Importer {
             Category::Call => self.call(slice),
             Category::Annotation => self.annotation(slice),
             Category::Operator => self.operator(slice),
-            Category::Python if slice.event.name.raw().starts_with(b"nn.Module: ") => {
-                self.operator(slice)
-            }
-            Category::Python | Category::Other => {
+            Category::Python => self.python_call(slice),
+            Category::Other => {
                 skip(&mut self.trace, &slice.event.category.text(), 1);
                 Ok(())
             }
@@ -69,8 +73,36 @@ impl Importer {
         if let Some(number) = step_number(&name) {
             return self.push(slice, STEP, EventKind::OperatorStep(number));
         }
-        let arguments = self.arguments(slice.event.args, |key| !BOOKKEEPING.contains(&key))?;
-        self.push(slice, &name, EventKind::Operator { arguments })
+        let (mut sequence, mut is_backward) = (None, false);
+        let arguments = self.arguments(slice.event.args, |key, value| {
+            match key {
+                b"Sequence number" => sequence = value.int::<u64>(),
+                b"Fwd thread id" => is_backward = value.int::<u64>().is_some_and(|id| id != 0),
+                _ => {}
+            }
+            !BOOKKEEPING.contains(&key)
+        })?;
+        let pass = if is_backward { Pass::Backward } else { Pass::Forward };
+        let pass = sequence.map(|number| pass(number as u32));
+        self.push(slice, &name, EventKind::Operator { arguments, pass })
+    }
+
+    /// A module's call is an operator too.
+    fn python_call(&mut self, slice: &Slice<'_>) -> Result<()> {
+        let name = slice.event.name.text();
+        if name.starts_with(python::MODULE_PREFIX) && slice.device_time().is_some() {
+            self.operator(slice)?;
+        }
+        self.push(slice, python::without_receiver(&name), EventKind::PythonCall)
+    }
+
+    pub fn backward_flow(&mut self, event: &RawEvent<'_>) -> Result<()> {
+        if let Some(time_ns) = event.ts.micros_as_ns() {
+            let (id, at_forward) = (event::id(event.id), event.phase.raw() == b"s");
+            let thread = self.thread(event)?;
+            self.trace.push(thread, (time_ns, time_ns), EMPTY, EventKind::Flow { id, at_forward });
+        }
+        Ok(())
     }
 
     fn call(&mut self, slice: &Slice<'_>) -> Result<()> {
@@ -110,15 +142,19 @@ fn skip(trace: &mut Trace, category: &str, count: u64) {
     }
 }
 
-/// Removes the slices that were taken for scopes before the file turned out to be Kineto's. Only
-/// those have a location.
-pub fn skip_generic_scopes(trace: &mut Trace) {
+/// Removes the slices that were taken for plain scopes, in a file whose producer has no such thing
+/// outside the `known` categories. They may be device operations. Only they have a location.
+pub fn skip_generic_scopes(trace: &mut Trace, known: &[&str]) {
     let mut counts: BTreeMap<StringId, u64> = BTreeMap::new();
     for thread in &mut trace.threads {
         thread.events.retain(|event| match event.kind {
             EventKind::Scope { location, .. } if location != LocationId::NONE => {
-                *counts.entry(trace.locations.get(location.0).category).or_default() += 1;
-                false
+                let category = trace.locations.get(location.0).category;
+                let is_known = known.contains(&trace.names.get(category));
+                if !is_known {
+                    *counts.entry(category).or_default() += 1;
+                }
+                is_known
             }
             _ => true,
         });

@@ -3,14 +3,14 @@
 //! A kernel's `tid` is its stream. Its `call_stack` is `ROOT`, its scopes and its own name. No
 //! launch is recorded, so the scopes are attached to the kernel, as those of a program's op are.
 
-use kernscope_trace::{Op, OpKind, OriginId, OriginPart, Producer};
+use kernscope_trace::{Op, OpKind, OriginId, Producer};
 
 use super::event::{self, RawEvent, Slice};
 use super::importer::Importer;
 use super::json::Value;
 use crate::import::error::Result;
 use crate::import::limits;
-use crate::import::model::{EventKind, Origin};
+use crate::import::model::{EventKind, Origin, OriginPart};
 use crate::import::names::next_id;
 
 /// The file doesn't say whether CUPTI or roctracer timed the kernels.
@@ -50,7 +50,7 @@ impl Importer {
         }
         let id = OriginId(next_id(self.trace.origins.len(), "call stacks")?);
         self.proton_origins.insert(path.clone(), id);
-        let parts = vec![(path, OriginPart::default())];
+        let parts = vec![OriginPart { path, ..OriginPart::default() }];
         self.trace.origins.push(Origin { parts, ..Origin::default() });
         Ok(id)
     }

@@ -1,8 +1,11 @@
 //! Pushes a [`Trace`] into a sink, one process at a time, by the rules of [`Sink`].
 
 mod autograd;
+mod backward;
+mod frames;
 mod overlap;
 mod prepare;
+mod python_stack;
 mod sink;
 mod stack;
 mod sweep;
@@ -11,7 +14,8 @@ use std::collections::BTreeMap;
 
 use kernscope_trace::{Op, Process, Record, Sink, SyncPoint, ThreadId, cause};
 
-use self::autograd::CallerScopes;
+use self::autograd::{CallerLog, Callers};
+use self::backward::Linker;
 #[cfg(feature = "nsight")]
 pub(super) use self::overlap::Crossings;
 pub(super) use self::prepare::prepare;
@@ -81,15 +85,19 @@ impl ProcessParts<'_> {
         }
         let (autograd, others): (Vec<_>, Vec<_>) =
             threads.partition(|(_, thread)| infer && thread.is_autograd);
-        let (mut changes, mut too_deep) = (Vec::new(), 0);
+        let (mut log, mut too_deep) = (CallerLog::default(), 0);
+        let mut linker = Linker::default();
         for (id, thread) in others {
             let relation =
-                if autograd.is_empty() { Relation::None } else { Relation::Caller(&mut changes) };
-            too_deep += sweep(sink, id, &thread.events, relation)?;
+                if autograd.is_empty() { Relation::None } else { Relation::Caller(&mut log) };
+            too_deep += sweep(sink, id, &thread.events, relation, &mut linker)?;
         }
-        let callers = CallerScopes::new(changes);
+        let callers = Callers::new(log);
         for (id, thread) in autograd {
-            too_deep += sweep(sink, id, &thread.events, Relation::Autograd(&callers))?;
+            too_deep += sweep(sink, id, &thread.events, Relation::Autograd(&callers), &mut linker)?;
+        }
+        for run in linker.finish() {
+            sink.record(Record::Backward(run));
         }
         record_loss(sink, cause::TOO_DEEP, too_deep);
         Ok(())

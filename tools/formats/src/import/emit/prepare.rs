@@ -29,7 +29,7 @@ pub(in crate::import) fn prepare(trace: &mut Trace) {
 fn sweep_order(event: &Event) -> (i64, u8, u64, Reverse<i64>, u32) {
     let (class, id) = match event.kind {
         EventKind::Call { correlation, .. } => (1, correlation),
-        EventKind::Memory(_) => (2, 0),
+        EventKind::Memory(_) | EventKind::Flow { .. } => (2, 0),
         _ => (0, 0),
     };
     (event.start_ns, class, id, Reverse(event.end_ns), event.order)

@@ -2,14 +2,16 @@
 
 use kernscope_trace::{
     Backend, BackendId, DeviceId, DeviceTime, HostEvent, Origin, OriginId, OriginPart, Record,
-    ScopeId, Sink, Site, SiteId, SiteKind, StringId, ThreadId, Value, unpack_arguments,
+    ScopeId, Sink, Site, SiteId, SiteKind, StackId, StringId, ThreadId, Value, unpack_arguments,
 };
 use rustc_hash::FxHashMap;
 
+use super::frames::StackTable;
 use crate::import::error::Result;
 use crate::import::limits;
 use crate::import::model::{LocationId, SpanPathId, Trace};
 use crate::import::names::next_id;
+use crate::import::python::PythonFrame;
 
 /// What identifies a site.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,6 +33,7 @@ pub struct ProcessSink<'a> {
     scopes: FxHashMap<(ScopeId, SiteKey), ScopeId>,
     span_paths: FxHashMap<SpanPathId, ScopeId>,
     argument_keys: FxHashMap<&'a str, StringId>,
+    stacks: StackTable<'a>,
     spans: u64,
 }
 
@@ -47,6 +50,7 @@ impl<'a> ProcessSink<'a> {
             scopes: FxHashMap::default(),
             span_paths: [(SpanPathId::ROOT, ScopeId::ROOT)].into_iter().collect(),
             argument_keys: FxHashMap::default(),
+            stacks: StackTable::default(),
             spans: 0,
         }
     }
@@ -161,6 +165,10 @@ impl<'a> ProcessSink<'a> {
         Ok(id)
     }
 
+    pub fn stack(&mut self, caller: StackId, frame: PythonFrame<'a>) -> Result<StackId> {
+        self.stacks.call(caller, frame, self.sink)
+    }
+
     /// The recursion is no deeper than [`limits::RANGE_DEPTH`].
     pub fn span_path(&mut self, path: SpanPathId) -> Result<ScopeId> {
         if let Some(&scope) = self.span_paths.get(&path) {
@@ -183,14 +191,19 @@ impl<'a> ProcessSink<'a> {
             return Ok(Some(id));
         }
         let mut parts = Vec::with_capacity(known.parts.len());
-        for (path, part) in &known.parts {
-            let scope = path.iter().try_fold(ScopeId::ROOT, |parent, &name| {
+        for part in &known.parts {
+            let scope = part.path.iter().try_fold(ScopeId::ROOT, |parent, &name| {
                 self.scope(
                     parent,
                     SiteKey { name, location: LocationId::NONE, kind: SiteKind::User },
                 )
             })?;
-            parts.push(OriginPart { scope, ..part.clone() });
+            let names = &self.trace.names;
+            let stack =
+                part.functions.iter().try_fold(StackId::ROOT, |caller, &(name, file, line)| {
+                    self.stack(caller, PythonFrame::new(names.get(name), names.get(file), line))
+                })?;
+            parts.push(OriginPart { scope, stack, ..part.rest.clone() });
         }
         let id = OriginId(self.origins.len() as u32);
         self.origins.insert(origin, id);

@@ -7,17 +7,19 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use kernscope_trace::{
-    BackendId, Call, CallKind, Entry, HostEvent, Memory, Operator, Outcome, Record, ScopeId,
-    SiteKind, SpanKind, StringId, ThreadId,
+    BackendId, Call, CallKind, Entry, FrameRun, HostEvent, Memory, Operator, Outcome, Record,
+    ScopeId, SiteKind, SpanKind, StackId, StringId, ThreadId,
 };
 use rustc_hash::FxHashSet;
 
-use super::autograd::{CallerScopes, ScopeChange};
+use super::autograd::{CallerLog, Callers};
+use super::backward::{self, Linker};
 use super::overlap;
+use super::python_stack::PythonStack;
 use super::sink::{ProcessSink, SiteKey};
 use super::stack::{Range, Role, Stack};
 use crate::import::error::Result;
-use crate::import::model::{Event, EventKind, LocationId, OPEN};
+use crate::import::model::{Event, EventKind, LocationId, OPEN, Pass};
 use crate::import::names::EMPTY;
 
 /// How a thread relates to the autograd threads of its process.
@@ -25,9 +27,9 @@ pub enum Relation<'a> {
     /// The process has none.
     None,
     /// It may call `backward`, so the sweep lists its scopes.
-    Caller(&'a mut Vec<ScopeChange>),
+    Caller(&'a mut CallerLog),
     /// It is one, so its outermost ranges go under the caller's scope.
-    Autograd(&'a CallerScopes),
+    Autograd(&'a Callers),
 }
 
 struct OpenCall {
@@ -61,9 +63,11 @@ pub struct Sweep<'a, 'b> {
     sink: &'a mut ProcessSink<'b>,
     thread: ThreadId,
     relation: Relation<'a>,
+    linker: &'a mut Linker,
     scopes: Nesting,
     /// The scopes with the framework's operators among them. `None` if there are no operators.
     with_operators: Option<Nesting>,
+    python: PythonStack,
     call: Option<OpenCall>,
     /// The end and the ID of each open span.
     spans: BinaryHeap<Reverse<(i64, u64)>>,
@@ -76,6 +80,7 @@ pub fn sweep<'a>(
     thread: ThreadId,
     events: &[Event],
     relation: Relation<'a>,
+    linker: &'a mut Linker,
 ) -> Result<u64> {
     let is_scope = |event: &&Event| {
         matches!(
@@ -94,15 +99,17 @@ pub fn sweep<'a>(
         sink,
         thread,
         relation,
+        linker,
         scopes: Nesting::of(events.iter().filter(is_scope)),
         with_operators,
+        python: PythonStack::default(),
         call: None,
         spans: BinaryHeap::new(),
         too_deep: 0,
     };
-    for event in events {
+    for (index, event) in events.iter().enumerate() {
         sweep.advance(event.start_ns)?;
-        sweep.event(event)?;
+        sweep.event(event, &events[index + 1..])?;
     }
     sweep.advance(OPEN - 1)?;
     Ok(sweep.too_deep)
@@ -112,14 +119,14 @@ impl Relation<'_> {
     /// The path under which a range is pushed onto `stack` at `time_ns`.
     fn parent(&self, stack: &Stack, time_ns: i64) -> ScopeId {
         stack.scope().unwrap_or_else(|| match self {
-            Self::Autograd(callers) => callers.at(time_ns),
+            Self::Autograd(callers) => callers.scope_at(time_ns),
             Self::None | Self::Caller(_) => ScopeId::ROOT,
         })
     }
 }
 
 impl Sweep<'_, '_> {
-    fn event(&mut self, event: &Event) -> Result<()> {
+    fn event(&mut self, event: &Event, later: &[Event]) -> Result<()> {
         let site = |location, kind| SiteKey { name: event.name, location, kind };
         match event.kind {
             EventKind::Scope { location, arguments } => {
@@ -127,21 +134,25 @@ impl Sweep<'_, '_> {
                 if self.begin_scope(event, Some(site))? {
                     self.sink.arguments(self.thread, event.start_ns, arguments);
                 }
-                self.nest_among_operators(event, site)?;
+                self.scope_among_operators(event, site)?;
             }
             EventKind::Step(number) => {
                 let site = site(LocationId::NONE, SiteKind::User);
                 if self.begin_scope(event, Some(site))? {
                     self.sink.host(self.thread, event.start_ns, HostEvent::Step(number));
                 }
-                self.nest_among_operators(event, site)?;
+                self.scope_among_operators(event, site)?;
             }
-            EventKind::Operator { arguments } => self.operator(event, arguments)?,
+            EventKind::Operator { arguments, pass } => self.operator(event, arguments, pass)?,
+            EventKind::PythonCall => self.python_call(event, later)?,
+            EventKind::Flow { id, at_forward } => {
+                self.linker.flow(self.thread, self.sink.unix_ns(event.start_ns), id, at_forward);
+            }
             EventKind::OperatorStep(number) => {
                 if self.begin_scope(event, None)? {
                     self.sink.host(self.thread, event.start_ns, HostEvent::Step(number));
                 }
-                self.operator(event, EMPTY)?;
+                self.operator(event, EMPTY, None)?;
             }
             EventKind::Span(path) => {
                 let scope = self.sink.span_path(path)?;
@@ -167,6 +178,38 @@ impl Sweep<'_, '_> {
 
     fn current_scope(&self) -> ScopeId {
         self.scopes.stack.scope().unwrap_or(ScopeId::ROOT)
+    }
+
+    fn current_stack(&mut self, time_ns: i64) -> StackId {
+        self.python.at(time_ns).unwrap_or_else(|| match self.relation {
+            Relation::Autograd(callers) => callers.stack_at(time_ns),
+            Relation::None | Relation::Caller(_) => StackId::ROOT,
+        })
+    }
+
+    fn python_call(&mut self, event: &Event, later: &[Event]) -> Result<()> {
+        let (thread, start_ns) = (self.thread, event.start_ns);
+        let caller = self.current_stack(start_ns);
+        let Some((stack, end_ns)) = self.python.push(caller, event, later, self.sink)? else {
+            return Ok(());
+        };
+        if let Relation::Caller(log) = &mut self.relation {
+            log.python_call(
+                self.sink.trace.names.get(event.name),
+                (start_ns, end_ns),
+                thread,
+                stack,
+            );
+        }
+        let run = FrameRun {
+            thread,
+            scope: self.relation.parent(&self.scopes.stack, start_ns),
+            stack,
+            start_ns: self.sink.unix_ns(start_ns),
+            duration_ns: end_ns.abs_diff(start_ns),
+        };
+        self.sink.record(Record::FrameRun(run));
+        Ok(())
     }
 
     /// Begins a range that has just started. Returns false if it is nested too deeply.
@@ -209,8 +252,8 @@ impl Sweep<'_, '_> {
 
     fn list_scope_change(&mut self, time_ns: i64) {
         let scope = self.current_scope();
-        if let Relation::Caller(changes) = &mut self.relation {
-            changes.push((time_ns, self.thread, scope));
+        if let Relation::Caller(log) = &mut self.relation {
+            log.scope(time_ns, self.thread, scope);
         }
     }
 
@@ -226,13 +269,40 @@ impl Sweep<'_, '_> {
         nesting.stack.push(range, parent, self.sink).map(Some)
     }
 
-    fn operator(&mut self, event: &Event, arguments: StringId) -> Result<()> {
+    /// A scope inside an operator has a path there that its range doesn't have, so it is recorded
+    /// as a run of that path too.
+    fn scope_among_operators(&mut self, event: &Event, site: SiteKey) -> Result<()> {
+        if let Some(path) = self.nest_among_operators(event, site)?
+            && self.current_operator().is_some()
+        {
+            self.record_run(event, path, EMPTY);
+        }
+        Ok(())
+    }
+
+    fn current_operator(&self) -> Option<ScopeId> {
+        self.with_operators.as_ref()?.stack.operator()
+    }
+
+    fn operator(&mut self, event: &Event, arguments: StringId, pass: Option<Pass>) -> Result<()> {
         let site =
             SiteKey { name: event.name, location: LocationId::NONE, kind: SiteKind::Operator };
         let Some(scope) = self.nest_among_operators(event, site)? else {
             self.too_deep += 1;
             return Ok(());
         };
+        if let Some(pass) = pass {
+            let [start_ns, end_ns] =
+                [event.start_ns, event.known_end_ns()].map(|time_ns| self.sink.unix_ns(time_ns));
+            let stack = self.current_stack(event.start_ns);
+            let run = backward::Run { thread: self.thread, start_ns, end_ns, path: scope, stack };
+            self.linker.operator(pass, run);
+        }
+        self.record_run(event, scope, arguments);
+        Ok(())
+    }
+
+    fn record_run(&mut self, event: &Event, scope: ScopeId, arguments: StringId) {
         let operator = Operator {
             thread: self.thread,
             scope,
@@ -241,7 +311,6 @@ impl Sweep<'_, '_> {
             arguments: (arguments != EMPTY).then(|| self.sink.string(arguments)),
         };
         self.sink.record(Record::Operator(operator));
-        Ok(())
     }
 
     fn start_span(&mut self, event: &Event, scope: ScopeId, kind: SpanKind) {
@@ -268,10 +337,14 @@ impl Sweep<'_, '_> {
             api: self.sink.string(event.name),
             kind,
             scope: self.current_scope(),
-            operator: self.with_operators.as_ref().and_then(|nesting| nesting.stack.operator()),
+            operator: self.current_operator(),
             origin: None,
         };
         self.sink.host(self.thread, event.start_ns, HostEvent::Call(call));
+        let stack = self.current_stack(event.start_ns);
+        if stack != StackId::ROOT {
+            self.sink.host(self.thread, event.start_ns, HostEvent::CallStack(stack));
+        }
         self.call = Some(OpenCall { key, end_ns: event.end_ns, outcome });
     }
 

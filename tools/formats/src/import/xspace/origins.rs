@@ -1,15 +1,15 @@
 //! Finds where each op was built: in the embedded HLO, or failing that in the event's own stats.
 
-use kernscope_trace::{OriginId, OriginPart, StringId};
+use kernscope_trace::{self as record, OriginId, StringId};
 use rustc_hash::FxHashMap;
 
 use super::plane::{Event, Plane};
 use crate::hlo::{Module, OpSite};
 use crate::import::error::Result;
 use crate::import::limits;
-use crate::import::model::{Origin, Trace};
+use crate::import::model::{Origin, OriginPart, Trace};
 use crate::import::names::{EMPTY, Names, next_id};
-use crate::op_name;
+use crate::op_name::{self, OpName};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
@@ -84,25 +84,39 @@ impl Origins {
                     ..OpSite::default()
                 });
             }
-            let origin = origin(program, instruction, &sites, &mut trace.names)?;
+            let origin = origin(program, instruction, module.as_ref(), &sites, &mut trace.names)?;
             trace.origins.push(origin);
         }
         Ok(())
     }
 }
 
-fn origin(program: String, op: String, sites: &[OpSite], names: &mut Names) -> Result<Origin> {
+fn origin(
+    program: String,
+    op: String,
+    module: Option<&Module>,
+    sites: &[OpSite],
+    names: &mut Names,
+) -> Result<Origin> {
+    let loops = module.iter().flat_map(|module| module.loops_around(&op));
+    let loops: Vec<_> = loops
+        .flat_map(|found| {
+            op_name::parse(&found.op_name).into_iter().map(|name| (name, &*found.label))
+        })
+        .collect();
     let mut origin = Origin { program, op, parts: Vec::new() };
     for site in sites {
         // A name with no scope is that of an argument, or of an op that the compiler added.
         for name in op_name::parse(&site.op_name).into_iter().filter(|name| !name.scopes.is_empty())
         {
-            let scopes = name.scopes.iter().take(limits::RANGE_DEPTH);
-            let path = scopes.map(|scope| names.intern(scope)).collect::<Result<_>>()?;
+            let scopes = with_labels(&name.scopes, &loops);
+            let path = scopes.iter().take(limits::RANGE_DEPTH).map(|scope| names.intern(scope));
             let (file, line) = (site.file.clone(), site.line);
-            origin
-                .parts
-                .push((path, OriginPart { file, line, tag: name.tag, ..OriginPart::default() }));
+            origin.parts.push(OriginPart {
+                path: path.collect::<Result<_>>()?,
+                functions: functions(module, site.frame, names)?,
+                rest: record::OriginPart { file, line, tag: name.tag, ..Default::default() },
+            });
             if origin.op.is_empty() {
                 origin.op = name.op;
             }
@@ -110,11 +124,61 @@ fn origin(program: String, op: String, sites: &[OpSite], names: &mut Names) -> R
     }
     // An op of a program is one even if the compiler made it up.
     if origin.parts.is_empty() && !origin.program.is_empty() {
-        origin.parts.push(Default::default());
+        origin.parts.push(OriginPart::default());
+    }
+    if origin.parts.iter().all(|part| part.functions.is_empty())
+        && let Some(frame) = module.and_then(|module| module.frame_around(&origin.op))
+        && let Some(part) = origin.parts.first_mut()
+    {
+        part.functions = functions(module, frame, names)?;
     }
     let mut seen = rustc_hash::FxHashSet::default();
     origin.parts.retain(|part| seen.insert(part.clone()));
     Ok(origin)
+}
+
+/// `scopes`, with `while[label]` in place of each `while` that stands for one of `loops`.
+fn with_labels(scopes: &[String], loops: &[(OpName, &str)]) -> Vec<String> {
+    let mut labelled = scopes.to_vec();
+    for (name, label) in loops {
+        let depth = name.scopes.len();
+        if scopes.starts_with(&name.scopes) && scopes.get(depth) == Some(&name.op) {
+            labelled[depth] = format!("{}[{label}]", name.op);
+        }
+    }
+    labelled
+}
+
+/// The call chain that ends in a stack frame of `module`, outermost first.
+fn functions(
+    module: Option<&Module>,
+    frame: i32,
+    names: &mut Names,
+) -> Result<Vec<(StringId, StringId, u32)>> {
+    let mut functions = Vec::new();
+    for function in module.iter().flat_map(|module| module.call_chain(frame)) {
+        functions.push((
+            names.intern(&function.name)?,
+            names.intern(&function.file)?,
+            function.line,
+        ));
+    }
+    Ok(without_repeats(functions.into_iter().rev()))
+}
+
+/// JAX joins the stack inside a loop or a nested `jit` to the stack at its call, and the two overlap:
+/// `main, rollout` and `main, rollout, body`. This drops each sequence that repeats the one before it.
+fn without_repeats<T: PartialEq>(chain: impl Iterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in chain {
+        kept.push(item);
+        let len = kept.len();
+        if let Some(count) = (1..=len / 2).find(|&n| kept[len - n..] == kept[len - 2 * n..len - n])
+        {
+            kept.truncate(len - count);
+        }
+    }
+    kept
 }
 
 /// The path of a TensorFlow op written as `path:Type`. JAX leaves the type empty.
@@ -125,4 +189,14 @@ fn framework_op(text: &str) -> Option<&str> {
 /// Old TensorFlow has no `tf_op`, only the annotations around the launch: `a:Op#key=value#::b`.
 fn innermost_op(annotation: &str) -> Option<&str> {
     annotation.rsplit("::").find_map(|level| framework_op(level.split('#').next()?))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn overlapping_stacks_are_joined_and_a_helper_that_is_called_at_two_levels_stays() {
+        let joined = |chain: &str| String::from_iter(super::without_repeats(chain.chars()));
+        assert_eq!(joined("mtrtrtrbepbeps"), "mtrbeps");
+        assert_eq!(joined("mhahb"), "mhahb");
+    }
 }

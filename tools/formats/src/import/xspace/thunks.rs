@@ -16,6 +16,9 @@ const SOURCE: &str = "xla-cpu";
 /// The streams of thunks that continue in the thread pool are numbered from here, above any thread.
 const FIRST_POOL_STREAM: u64 = kernscope_trace::MAX_ID as u64;
 
+/// The first thunk of a program runs within this many pool tasks of the one that its caller scheduled.
+const MAX_HOPS: usize = 8;
+
 #[derive(Default)]
 pub struct Thunks {
     /// The earliest event of each run of a program, by `run_id`.
@@ -134,8 +137,9 @@ impl Thunks {
         next.filter(|start| **start < marker).map_or(marker.time_ns, |start| start.time_ns)
     }
 
-    /// A program runs on its caller's thread, or in a pool task that the caller scheduled. Its
-    /// launch is the scheduling of that task, or else the earliest event of the run.
+    /// A program runs on its caller's thread, or in a pool task that the caller scheduled, which
+    /// may pass the first thunks on to other tasks. Its launch is the caller's scheduling of that
+    /// task, or else the earliest event of the run.
     fn add_launches(&self, trace: &mut Trace) -> Result<()> {
         let (backend, name) =
             (trace.backend(SOURCE)?, trace.names.intern("ThunkExecutor::Execute")?);
@@ -147,7 +151,9 @@ impl Thunks {
             let is_users = |moment: &Moment| {
                 !framework::is_runtime_thread(&trace.threads[moment.thread.index()].info.name)
             };
-            let scheduled = self.pool.scheduling_of_task_at(first).filter(is_users);
+            let scheduler = |&moment: &Moment| self.pool.scheduling_of_task_at(moment);
+            let scheduled =
+                std::iter::successors(scheduler(&first), scheduler).take(MAX_HOPS).find(is_users);
             let launch = scheduled.filter(|&moment| used.insert(moment)).unwrap_or(first);
             let (kind, outcome) = (CallKind::Program, Outcome::Done);
             let call = EventKind::Call { backend, correlation, kind, outcome };
