@@ -2,6 +2,7 @@
 
 use kernscope::program::Place;
 use kernscope::{measure, range};
+use kernscope_model::join::JoinedOp;
 use kernscope_xla::Marker;
 
 use crate::cpu::{example, scope};
@@ -43,6 +44,36 @@ fn the_layer_with_eight_times_the_work_is_clearly_the_larger() {
         kernel["median_ns"].as_u64().unwrap()
     });
     assert!(large > 2 * small, "{text}");
+}
+
+#[test]
+#[ignore = "needs XLA's CPU plugin"]
+fn a_product_that_xla_hands_to_its_thread_pool_keeps_its_time() {
+    const SIZE: usize = 768;
+    let _turn = turn();
+    let mut graph = Graph::new("pooled", true);
+    let x = graph.parameter([SIZE, SIZE]);
+    let product = {
+        let _range = range!("weight_grad");
+        graph.timed(&x, |graph, x| graph.dot(x, x))
+    };
+    // With its left side transposed, the product's thunk returns before its work has ended.
+    let program = graph.finish(&product).replace("[1] x [0]", "[0] x [0]");
+    let client = marking_client(1);
+    let executable = client.compile(&program).unwrap();
+    let input = [client.upload(0, &vec![0.5; SIZE * SIZE], [SIZE, SIZE]).unwrap()];
+    let trace = record(|| {
+        for _ in 0..5 {
+            executable.run(&[&input]).unwrap()[0].download().unwrap();
+        }
+    });
+    let share = |(piece, whole): (JoinedOp<'_>, JoinedOp<'_>)| {
+        assert_eq!(path(&trace, piece), "weight_grad");
+        piece.duration_ns().unwrap() as f64 / whole.duration_ns().unwrap() as f64
+    };
+    // A busy machine can delay the start of any one execution.
+    let shares: Vec<_> = timed(&trace).into_iter().zip(envelopes(&trace)).map(share).collect();
+    assert!(shares.len() == 5 && shares.iter().any(|&share| share > 0.8), "{shares:?}");
 }
 
 #[test]

@@ -3,8 +3,10 @@
 mod answers;
 mod commands;
 mod gate;
+mod imports;
 #[cfg(target_os = "linux")]
 mod limits;
+mod pytorch;
 mod real_traces;
 mod steps;
 mod what_if;
