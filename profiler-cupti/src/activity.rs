@@ -13,7 +13,9 @@ use crate::graph::launches::{self, NodeOp};
 use crate::operation::DeviceWork;
 use crate::sys::record::{Activity, Interval, Sync, Work, WorkKind};
 use crate::sys::{Driver, Handle};
-use crate::{Error, Libraries, buffers, correlation, counts, devices, failure, graph, lock};
+use crate::{
+    Error, Libraries, buffers, correlation, counts, devices, early_start, failure, graph, lock,
+};
 
 const MAX_OWN_CALLS: usize = 4096;
 
@@ -37,7 +39,9 @@ static OWN_CALLS: Mutex<VecDeque<u64>> = Mutex::new(VecDeque::new());
 
 /// Starts to pass records on to `port`.
 pub fn open(libraries: &Libraries, port: Port) {
-    devices::declare(libraries, port);
+    if !early_start::is_inside_cu_init() {
+        devices::declare(libraries, port);
+    }
     lock(&OWN_CALLS).clear();
     correlation::reset_window();
     counts::reset();

@@ -10,9 +10,12 @@ use kernscope_core::setting;
 use crate::clock::{self, Alignment};
 use crate::sys::Driver;
 use crate::{
-    Detach, Error, Libraries, Options, activity, discover, failure, flush, metrics, streams,
-    subscription,
+    Detach, Error, Libraries, Options, activity, discover, early_start, failure, flush, metrics,
+    streams, subscription,
 };
+
+/// The setting that is 1 once the back end is registered.
+const REGISTERED: &str = "cupti_registered";
 
 struct CuptiBackend;
 
@@ -21,12 +24,23 @@ pub fn register() {
     own_port();
 }
 
+/// [`register`], for the hook that the driver calls from inside `cuInit`. A running session starts the
+/// back end at once.
+pub fn register_inside_cu_init() {
+    early_start::inside_cu_init(own_port);
+}
+
+/// Whether any copy of the SDK in the process has registered the back end.
+pub fn is_registered() -> bool {
+    setting(REGISTERED).load(Relaxed) != 0
+}
+
 /// The back end's port, or `None` if another copy of the SDK has registered it. CUPTI allows one
 /// subscriber in a process, so only the first copy to ask uses it.
 fn own_port() -> Option<Port> {
     static PORT: OnceLock<Option<Port>> = OnceLock::new();
     *PORT.get_or_init(|| {
-        let is_first = setting("cupti_registered").swap(1, Relaxed) == 0;
+        let is_first = setting(REGISTERED).swap(1, Relaxed) == 0;
         is_first.then(|| backend::register("cupti", CuptiBackend))
     })
 }
@@ -74,7 +88,11 @@ fn note_limits(libraries: &Libraries, port: Port) {
              ticks {rate:.3} times in a nanosecond. Device times were converted at that rate."
         ));
     }
-    for ordinal in &libraries.unsupported_devices {
+    note_unsupported(&libraries.unsupported_devices, port);
+}
+
+pub(crate) fn note_unsupported(ordinals: &[u32], port: Port) {
+    for ordinal in ordinals {
         port.note(&format!(
             "CUPTI 13 can't trace device {ordinal}, whose compute capability is below 7.5. Install \
              CUPTI 12 (pip install nvidia-cuda-cupti-cu12), or set KERNSCOPE_CUPTI_PATH to it."
@@ -95,7 +113,10 @@ impl Backend for CuptiBackend {
             return Err(Error::Forked.into());
         }
         failure::clear();
-        let libraries = subscription::subscribe(port)?;
+        let libraries = match subscription::subscribe(port) {
+            Ok(libraries) => libraries,
+            Err(error) => return early_start::fail_or_defer(error),
+        };
         streams::clear();
         let started = subscription::start_tracing(libraries, port);
         // CUPTI's own message says more than the code that the failing call returned.
@@ -103,7 +124,7 @@ impl Backend for CuptiBackend {
             failure::clear();
             subscription::stop_tracing(libraries, port);
             detach(libraries, false);
-            return Err(error.into());
+            return early_start::fail_or_defer(error);
         }
         self.subscribers_changed(port);
         Ok(())
@@ -111,7 +132,7 @@ impl Backend for CuptiBackend {
 
     /// Only a trace has a use for event and synchronisation records, and they may slow streams down.
     fn subscribers_changed(&self, port: Port) {
-        if let Some(libraries) = Libraries::get() {
+        if let Some(libraries) = Libraries::usable() {
             let wanted = port.is_recording() && Options::current().0.synchronization_records;
             subscription::set_synchronization_records(&libraries.cupti, wanted);
             note_limits(libraries, port);
@@ -124,7 +145,7 @@ impl Backend for CuptiBackend {
     }
 
     fn flush(&self, port: Port) {
-        if let Some(libraries) = Libraries::get() {
+        if let Some(libraries) = Libraries::usable() {
             clock::realign(&libraries.cupti);
             flush::flush(&libraries.cupti, port, false);
             metrics::sample(libraries, port);
@@ -132,13 +153,13 @@ impl Backend for CuptiBackend {
     }
 
     fn wait(&self, port: Port, deadline: Instant) -> bool {
-        let Some(libraries) = Libraries::get() else { return true };
+        let Some(libraries) = Libraries::usable() else { return true };
         clock::realign(&libraries.cupti);
         flush::wait_for_launches(libraries, port, deadline)
     }
 
     fn stop(&self, port: Port) {
-        let Some(libraries) = Libraries::get() else { return };
+        let Some(libraries) = Libraries::usable() else { return };
         metrics::set_recording(false);
         let is_idle = subscription::stop_tracing(libraries, port);
         flush::finish(&libraries.cupti, port);

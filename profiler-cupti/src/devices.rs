@@ -6,7 +6,7 @@ use kernscope_core::backend::{Device, Port};
 use kernscope_core::trace::gpu_metrics;
 
 use crate::map::{self, Map};
-use crate::{Libraries, lock};
+use crate::{Libraries, early_start, lock};
 
 static ORDINAL_BY_CONTEXT: Mutex<Map<u32, u32>> = Mutex::new(map::new());
 /// Each device, and whether any record has been of it.
@@ -16,7 +16,7 @@ static ID_BY_ORDINAL: Mutex<Map<u32, (Device, bool)>> = Mutex::new(map::new());
 pub fn declare(libraries: &Libraries, port: Port) {
     static DECLARED: Once = Once::new();
     DECLARED.call_once(|| {
-        for ordinal in 0..libraries.devices {
+        for ordinal in 0..libraries.device_count() {
             let id = declare_one(libraries, port, ordinal);
             lock(&ID_BY_ORDINAL).insert(ordinal, (id, false));
         }
@@ -44,6 +44,8 @@ fn declare_one(libraries: &Libraries, port: Port, ordinal: u32) -> Device {
 
 /// The device `ordinal`, for a record of it, even if the driver didn't list it.
 pub fn id(port: Port, ordinal: u32) -> Device {
+    // A device keeps its first description.
+    _ = early_start::wait_for_devices();
     let declare_unlisted = || (port.device(ordinal, ""), true);
     let mut devices = lock(&ID_BY_ORDINAL);
     let (id, has_records) = devices.entry(ordinal).or_insert_with(declare_unlisted);

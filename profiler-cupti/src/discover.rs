@@ -45,6 +45,11 @@ impl Requirements {
         }
     }
 
+    /// Those of `driver`, which can't be asked about its devices yet.
+    pub(crate) fn of_driver_alone(driver: &Driver) -> Self {
+        Self { driver_version: driver.version(), ..Self::default() }
+    }
+
     fn driver_major(self) -> u32 {
         self.driver_version.map_or(NEWEST_MAJOR, |version| version / 1000)
     }
@@ -227,7 +232,13 @@ pub(crate) fn attached_nsight() -> Option<String> {
         return Some("Nsight Compute".to_owned());
     }
     // Without the injection, nsys traces something other than CUDA.
-    (set("NSYS_PROFILING_SESSION_ID") && set(INJECTION_VARIABLE)).then(|| "Nsight Systems".into())
+    (set("NSYS_PROFILING_SESSION_ID") && injected_tool().is_some()).then(|| "Nsight Systems".into())
+}
+
+/// The library that the driver loads into this process, unless it is that of `kernscope run`.
+fn injected_tool() -> Option<PathBuf> {
+    let ours = variable(kernscope_core::injection::LIBRARY_VARIABLE);
+    variable(INJECTION_VARIABLE).filter(|tool| Some(tool) != ours.as_ref())
 }
 
 /// Whether NVTX ranges go to CUPTI, as they must for XLA's kernels to get their ops' names.
@@ -237,5 +248,5 @@ pub(crate) fn is_nvtx_tool_cupti() -> bool {
 
 /// The tool that the driver has been told to load into this process.
 pub fn attached_tool() -> Option<String> {
-    attached_nsight().or_else(|| Some(variable(INJECTION_VARIABLE)?.display().to_string()))
+    attached_nsight().or_else(|| Some(injected_tool()?.display().to_string()))
 }

@@ -16,7 +16,7 @@ use crate::buffers::Checkpoint;
 use crate::fence::Fence;
 use crate::graph::launches;
 use crate::sys::Cupti;
-use crate::{Error, Libraries, activity, correlation, counts, failure, lock, poll};
+use crate::{Error, Libraries, activity, correlation, counts, early_start, failure, lock, poll};
 
 /// How long a record may take to arrive after the flush that should have delivered it.
 const LATE_RECORD_TIMEOUT: Duration = Duration::from_secs(1);
@@ -30,7 +30,7 @@ static RECORDS_MISSING_SINCE: Mutex<Option<Instant>> = Mutex::new(None);
 /// Has CUPTI return its buffers, and reports what it has dropped.
 pub fn flush(cupti: &Cupti, port: Port, forced: bool) {
     let _flushing = lock(&FLUSH_LOCK);
-    if failure::is_finalized() {
+    if failure::is_finalized() || early_start::is_inside_cu_init() {
         return;
     }
     if let Err(error) = cupti.flush(forced) {

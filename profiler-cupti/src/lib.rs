@@ -10,6 +10,7 @@
 //! |---|---|
 //! | `backend` | Implements the `Backend` trait with the modules below |
 //! | `discover`, `load`, `sys` | Find, load and call the driver and CUPTI |
+//! | `early_start` | Starts from inside `cuInit`, under `kernscope run` |
 //! | `subscription` | Subscribes to CUPTI, and switches callbacks and activity kinds on and off |
 //! | `api`, `callback` | Choose the API functions to watch, and report calls to them |
 //! | `buffers`, `activity`, `clock`, `operation` | Lend buffers to CUPTI, and convert the records in them |
@@ -32,6 +33,7 @@ mod correlation;
 mod counts;
 mod devices;
 pub mod discover;
+mod early_start;
 mod error;
 mod events;
 mod failure;
@@ -53,7 +55,7 @@ mod version;
 
 use kernscope_core::lock;
 
-pub use backend::{init, register, try_tracing};
+pub use backend::{init, is_registered, register, register_inside_cu_init, try_tracing};
 pub use cache::CacheFlusher;
 pub use capture_range::{CaptureRange, capture_range};
 pub use error::Error;

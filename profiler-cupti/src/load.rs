@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use once_cell::sync::OnceCell;
 
-use crate::Error;
 use crate::discover::{self, Requirements};
 use crate::sys::{Cupti, Driver};
 use crate::version::Version;
+use crate::{Error, early_start};
 
 /// A driver that has a device, and a CUPTI for it.
 #[derive(Debug)]
@@ -18,9 +18,8 @@ pub struct Libraries {
     pub driver: &'static Driver,
     /// CUPTI.
     pub cupti: Cupti,
-    /// The number of devices.
-    pub devices: u32,
-    /// The ordinals of the devices that are too old for this CUPTI. That is never all of them.
+    /// The ordinals of the devices that are too old for this CUPTI. That is never all of them. It is
+    /// empty if the libraries were loaded from inside `cuInit`.
     pub unsupported_devices: Vec<u32>,
     pub(crate) version: Version,
 }
@@ -29,7 +28,7 @@ static LIBRARIES: OnceCell<Libraries> = OnceCell::new();
 
 fn find_cupti(requirements: Requirements) -> Result<Cupti, Error> {
     let search = discover::search(requirements);
-    // SAFETY: `Libraries::load` has found a device.
+    // SAFETY: `Libraries::load` has found a device, or the driver is asking for a tool.
     let load = |path: &PathBuf| unsafe { Cupti::load(path) };
     let mut first_error = None;
     for candidate in &search.candidates {
@@ -47,23 +46,45 @@ fn find_cupti(requirements: Requirements) -> Result<Cupti, Error> {
 }
 
 impl Libraries {
-    /// Calls `cuInit`. After a failure it tries again, since the program may have loaded CUPTI.
+    /// Calls `cuInit`, unless it is called from inside that. After a failure it tries again, since the
+    /// program may have loaded CUPTI.
     pub fn load() -> Result<&'static Self, Error> {
         let driver = Driver::load()?;
-        LIBRARIES.get_or_try_init(|| {
-            let devices = driver.initialize()?;
-            let cupti = find_cupti(Requirements::of(driver))?;
+        early_start::wait_for_devices()?;
+        let with_cupti = |requirements| {
+            let cupti = find_cupti(requirements)?;
             let version = cupti.version().map(Version).unwrap_or_default();
-            let is_unsupported = |ordinal: &u32| {
-                let capability = driver.device(*ordinal).compute_capability;
-                capability.is_some_and(|capability| !version.can_trace(capability))
-            };
-            let unsupported_devices: Vec<_> = (0..devices).filter(is_unsupported).collect();
-            if unsupported_devices.len() == devices as usize {
-                return Err(Error::DeviceTooOld { path: cupti.path });
+            Ok(Self { driver, cupti, unsupported_devices: Vec::new(), version })
+        };
+        LIBRARIES.get_or_try_init(|| {
+            if early_start::is_inside_cu_init() {
+                return with_cupti(Requirements::of_driver_alone(driver));
             }
-            Ok(Self { driver, cupti, devices, unsupported_devices, version })
+            let devices = driver.initialize()?;
+            let libraries = with_cupti(Requirements::of(driver))?;
+            let unsupported_devices = libraries.find_unsupported_devices();
+            if unsupported_devices.len() == devices as usize {
+                return Err(Error::DeviceTooOld { path: libraries.cupti.path });
+            }
+            Ok(Self { unsupported_devices, ..libraries })
         })
+    }
+
+    pub(crate) fn device_count(&self) -> u32 {
+        self.driver.device_count().unwrap_or(0)
+    }
+
+    pub(crate) fn find_unsupported_devices(&self) -> Vec<u32> {
+        let is_unsupported = |ordinal: &u32| {
+            let capability = self.driver.device(*ordinal).compute_capability;
+            capability.is_some_and(|capability| !self.version.can_trace(capability))
+        };
+        (0..self.device_count()).filter(is_unsupported).collect()
+    }
+
+    /// The libraries, if they are loaded and the driver has a device. It may wait for `cuInit`.
+    pub(crate) fn usable() -> Option<&'static Self> {
+        Self::get().filter(|_| early_start::wait_for_devices().is_ok())
     }
 
     /// The libraries, if they are loaded.

@@ -54,7 +54,7 @@ pub fn sample(libraries: &Libraries, port: Port) {
     if !is_wanted || sampler.last_sample.is_some_and(|last| last.elapsed() < MIN_INTERVAL) {
         return;
     }
-    for ordinal in 0..libraries.devices {
+    for ordinal in 0..libraries.device_count() {
         // On a node with a process for each GPU, the other GPUs are not this process's concern.
         let is_used =
             || devices::has_records(ordinal) || libraries.driver.has_primary_context(ordinal);

@@ -11,7 +11,9 @@ use crate::callback::{self, CallbackTable};
 use crate::graph::launches;
 use crate::sys::constants::*;
 use crate::sys::{Cupti, Subscription};
-use crate::{Error, Libraries, activity, buffers, counts, discover, failure, flush, graph, lock};
+use crate::{
+    Error, Libraries, activity, buffers, counts, discover, early_start, failure, flush, graph, lock,
+};
 
 /// The activity kinds of device operations, in the order in which they are enabled.
 ///
@@ -117,7 +119,10 @@ pub fn start_tracing(libraries: &'static Libraries, port: Port) -> Result<(), Er
     if !Checkpoint::now().all_returned() {
         let _ = cupti.flush(true);
     }
-    cupti.take_dropped();
+    // CUPTI 13.2 crashes here if there is no device, which is not known yet inside `cuInit`.
+    if !early_start::is_inside_cu_init() {
+        cupti.take_dropped();
+    }
     let was_left_on = attachment.tracing_since.replace(Checkpoint::now()).is_some();
     launches::reset(libraries.version.has_reliable_graph_ids(), was_left_on);
     activity::open(libraries, port);

@@ -14,6 +14,7 @@ mod config;
 mod control;
 mod cupti;
 mod driver;
+mod injection;
 mod nvml;
 mod runtime;
 mod script;

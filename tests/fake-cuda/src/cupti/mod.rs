@@ -26,6 +26,7 @@ const SUBSCRIBER: usize = 0x5b5c;
 fn called(name: &'static str) {
     let mut state = state();
     match state.initialized_by {
+        None if crate::injection::is_running() => state.count(name),
         None => breach("CUPTI was called before cuInit had found a device"),
         Some(pid) if pid != std::process::id() => breach("CUPTI was called in a forked child"),
         Some(_) => state.count(name),

@@ -5,12 +5,14 @@ use std::ffi::c_char;
 use super::{CONTEXTS, INVALID_CONTEXT, NO_DEVICE, api, current_context, query};
 use crate::config::CONFIG;
 use crate::cupti::callback::{Resource, resource};
+use crate::injection;
 use crate::state::{Context, Handle, state};
 
 pub const MEMORY_BYTES: usize = 16 << 30;
 
 #[unsafe(no_mangle)]
 extern "C" fn cuInit(_flags: u32) -> u32 {
+    injection::run_once();
     let mut state = state();
     state.count("cuInit");
     if CONFIG.devices == 0 {

@@ -38,6 +38,9 @@ fn api(name: &'static CStr, params: &[usize], body: impl FnOnce() -> u32) -> u32
     if in_callback() {
         breach("called CUDA inside a callback");
     }
+    if crate::injection::is_running() {
+        breach("called CUDA inside the hook of cuInit");
+    }
     let mut state = state();
     if state.initialized_by != Some(std::process::id()) {
         return NOT_INITIALIZED;
