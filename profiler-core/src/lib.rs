@@ -45,6 +45,7 @@ pub use annotation::{Annotation, NO_RANGE, Range};
 pub use fork::is_forked_child;
 pub use future::{FutureExt, Scoped};
 pub use lock::{TableLock, lock};
+pub use memory::StaticRef;
 pub use mode::ENABLED;
 pub use movable::{MovableRange, NO_MOVABLE_RANGE};
 pub use os::{

@@ -42,25 +42,28 @@ fn allocate_zeroed(layout: Layout) -> Option<*mut u8> {
 
 /// An atomic `Option<&'static T>`. All-zero bytes are `None`.
 #[repr(transparent)]
-pub(crate) struct StaticRef<T>(AtomicPtr<T>);
+pub struct StaticRef<T>(AtomicPtr<T>);
 
 impl<T: Sync> StaticRef<T> {
+    /// A reference to nothing.
     pub const fn none() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
 
+    /// The reference, if one has been set.
     #[inline]
     pub fn get(&self) -> Option<&'static T> {
         // SAFETY: the pointer is null or came from a `&'static T`.
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
+    /// Publishes `value`.
     pub fn set(&self, value: &'static T) {
         self.0.store(ptr::from_ref(value).cast_mut(), Release);
     }
 
     /// Stores `new` if the reference is still `old`, and returns whether it did.
-    pub fn compare_and_set(&self, old: Option<&'static T>, new: &'static T) -> bool {
+    pub(crate) fn compare_and_set(&self, old: Option<&'static T>, new: &'static T) -> bool {
         let old = old.map_or(ptr::null(), ptr::from_ref).cast_mut();
         self.0.compare_exchange(old, ptr::from_ref(new).cast_mut(), Release, Relaxed).is_ok()
     }

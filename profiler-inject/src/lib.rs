@@ -10,13 +10,20 @@
 //! |---|---|
 //! | `entry` | The functions that the loader and the SDK call |
 //! | `session` | Starts the process's recording, and gives way to the program's own |
+//! | `sudden_end` | Finishes it at `_exit`, `exec` and `SIGTERM` |
+//! | `nvtx` | The NVTX tool |
+//! | `cuda`, `opencl` | The hooks of the CUDA driver and of the OpenCL loader |
 //! | `build_tools` | Recognises cargo and what it runs in order to build |
 
 #![cfg(target_os = "linux")]
 
 mod build_tools;
+mod cuda;
 mod entry;
+mod nvtx;
+mod opencl;
 mod session;
+mod sudden_end;
 
 /// Runs when the library is loaded, which is before `main` if it is preloaded.
 fn on_load() {}

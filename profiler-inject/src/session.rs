@@ -18,7 +18,7 @@ use kernscope::__private::{EnvSession, Finished};
 use kernscope_core::fork::PerProcess;
 use kernscope_core::{backend, injection, lock};
 
-use crate::build_tools;
+use crate::{build_tools, entry, sudden_end};
 
 const PAUSED: &str = "The program ran a session or a capture of its own. What happened meanwhile \
     is in that trace, and not in this one.";
@@ -55,6 +55,13 @@ impl State {
         if self.may_start() {
             self.running = EnvSession::start(self.finished.take());
             self.is_over = self.running.is_none();
+            if !self.is_over {
+                sudden_end::watch();
+                // As Python starts, it notes each signal's handler, and later fails to restore ours.
+                if !entry::is_loading() {
+                    sudden_end::handle_termination();
+                }
+            }
         }
     }
 
@@ -109,11 +116,17 @@ pub fn resume() {
     });
 }
 
+/// Lets a new recording start, after [`sudden_end`] has finished one for an end that didn't come.
+pub fn forget_finished() {
+    change(|state| state.running = None);
+}
+
 /// Leaves the run's file to the program, which chooses for itself what goes into it.
 pub fn hand_over() {
     change(|state| {
         state.prepare();
         state.is_over = true;
+        sudden_end::leave_termination();
         state.stop();
         if let Some(finished) = state.finished.take() {
             finished.delete();

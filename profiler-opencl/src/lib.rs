@@ -23,6 +23,9 @@ mod command;
 mod driver;
 mod error;
 mod ffi;
+#[cfg(feature = "layer")]
+#[doc(hidden)]
+pub mod layer;
 mod queue;
 mod tracker;
 

@@ -1,6 +1,8 @@
 //! The queue that users enqueue through.
 
 use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use kernscope_core::Name;
@@ -15,12 +17,19 @@ use opencl3::event::Event;
 use opencl3::kernel::Kernel;
 
 use crate::command::{self, Command, Events};
-use crate::tracker::{PORT, Tracker};
+use crate::tracker::{self, PORT, Tracker};
 use crate::{Error, ffi};
 
 static KERNEL: LazyLock<Name> = LazyLock::new(|| backend::name("clEnqueueNDRangeKernel"));
 static TRANSFER: LazyLock<Name> = LazyLock::new(|| backend::name("clEnqueue transfer"));
-static FINISH: LazyLock<Name> = LazyLock::new(|| backend::name("clFinish"));
+pub(crate) static FINISH: LazyLock<Name> = LazyLock::new(|| backend::name("clFinish"));
+/// 1 once any copy of the SDK in the process has made a [`Queue`].
+static IS_USED: LazyLock<&AtomicU64> = LazyLock::new(|| kernscope_core::setting("opencl_queue"));
+
+#[cfg(feature = "layer")]
+pub(crate) fn is_used_by_program() -> bool {
+    IS_USED.load(Relaxed) != 0
+}
 
 /// An OpenCL command queue whose work is recorded under the scope that enqueued it.
 ///
@@ -48,7 +57,9 @@ impl Queue {
         if properties & CL_QUEUE_PROFILING_ENABLE == 0 {
             return Err(Error::ProfilingOff);
         }
-        Tracker::new(queue, properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0).map(Self)
+        IS_USED.store(1, Relaxed);
+        let in_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        Tracker::new(queue, in_order, tracker::new_stream()).map(Self)
     }
 
     /// The `opencl3` queue. What is enqueued on it directly is not recorded.

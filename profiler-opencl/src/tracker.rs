@@ -52,6 +52,12 @@ impl DeviceState {
     }
 }
 
+/// The stream number for a new queue.
+pub(crate) fn new_stream() -> u64 {
+    static STREAMS: AtomicU64 = AtomicU64::new(0);
+    STREAMS.fetch_add(1, Relaxed)
+}
+
 /// A queue and its unfinished commands.
 pub(crate) struct Tracker {
     pub queue: CommandQueue,
@@ -64,10 +70,8 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(queue: CommandQueue, in_order: bool) -> Result<Arc<Self>, Error> {
-        static STREAMS: AtomicU64 = AtomicU64::new(0);
+    pub fn new(queue: CommandQueue, in_order: bool, stream: u64) -> Result<Arc<Self>, Error> {
         let device_state = DeviceState::of(Device::new(queue.device()?));
-        let stream = STREAMS.fetch_add(1, Relaxed);
         let (commands, reporting) = Default::default();
         Ok(Arc::new(Self { queue, in_order, stream, device_state, commands, reporting }))
     }

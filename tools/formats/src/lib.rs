@@ -10,6 +10,7 @@ pub mod export;
 pub mod hlo;
 #[cfg(any(feature = "chrome-import", feature = "nsight", feature = "xspace-import"))]
 pub mod import;
+pub mod nvtx_title;
 pub mod op_name;
 #[cfg(any(feature = "xspace-import", feature = "xspace-export"))]
 pub mod xplane;

@@ -1,8 +1,16 @@
 //! The variables that load the injected library into a program, and that give it its options.
 
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::Command;
+use std::{env, fs, io, iter};
 
+use kernscope_core::injection::LIBRARY_VARIABLE;
+use tempfile::TempDir;
+
+use super::library::Library;
 use crate::inputs::Switch;
+use crate::output::say;
 
 /// What the injected library does. Flatten this into the command's arguments.
 #[derive(clap::Args)]
@@ -11,15 +19,23 @@ pub struct InjectArgs {
     /// it, such as one with an older C library
     #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
     preload: Switch,
+    /// Turn on PyTorch's own NVTX ranges, one for each operator. --pytorch=shapes adds the shapes of
+    /// their inputs
+    #[arg(long, value_name = "shapes", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "operators", hide_possible_values = true)]
+    pytorch: Option<PyTorchRanges>,
 }
 
-#[cfg(target_os = "linux")]
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
+enum PyTorchRanges {
+    Operators,
+    Shapes,
+}
+
 impl InjectArgs {
     /// Sets the variables. The result must live for as long as the program does.
-    pub fn apply(&self, command: &mut Command) -> Option<super::library::Library> {
-        use crate::output::say;
-
-        let library = super::library::Library::unpack()
+    pub fn apply(&self, command: &mut Command) -> Option<(Library, Option<TempDir>)> {
+        let library = Library::unpack()
             .inspect_err(|error| {
                 say(&format!(
                     "can't unpack the library to inject: {error}. Only a program that calls \
@@ -27,32 +43,61 @@ impl InjectArgs {
                 ));
             })
             .ok()?;
-        command.env(kernscope_core::injection::LIBRARY_VARIABLE, &library.path);
+        command.env(LIBRARY_VARIABLE, &library.path);
+        claim_hook(command, "NVTX_INJECTION64_PATH", &library.path, "NVTX ranges");
+        claim_hook(command, "CUDA_INJECTION64_PATH", &library.path, "CUDA work");
+        append(command, "OPENCL_LAYERS", library.path.as_ref());
         if self.preload == Switch::On {
             append(command, "LD_PRELOAD", library.path.as_ref());
             // AddressSanitizer otherwise refuses to run after any preloaded library.
             append(command, "ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
         }
-        Some(library)
+        let python_folder = self.pytorch.and_then(|ranges| {
+            let complain = |error: &_| say(&format!("PyTorch's NVTX ranges stay off: {error}"));
+            hook_pytorch(command, ranges).inspect_err(complain).ok()
+        });
+        Some((library, python_folder))
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-impl InjectArgs {
-    /// There is no library for this system, so only a program that calls `init()` is recorded.
-    pub fn apply(&self, _: &mut Command) -> Option<()> {
-        _ = self.preload;
-        None
+/// Names our library in a variable that takes one tool, unless another profiler is there already.
+fn claim_hook(command: &mut Command, variable: &str, library: &Path, what: &str) {
+    match env::var_os(variable).filter(|tool| !tool.is_empty() && !is_outer_library(tool)) {
+        None => _ = command.env(variable, library),
+        Some(tool) => say(&format!(
+            "{variable} names another profiler, {}, and only one can be attached. So {what} will go \
+             to that one. Run without it, or unset the variable.",
+            tool.display()
+        )),
     }
 }
 
-/// Adds `entry` to the colon-separated list in `variable`.
-#[cfg(target_os = "linux")]
-fn append(command: &mut Command, variable: &str, entry: &std::ffi::OsStr) {
-    let mut list = std::env::var_os(variable).unwrap_or_default();
-    if !list.is_empty() {
-        list.push(":");
-    }
-    list.push(entry);
-    command.env(variable, list);
+/// Has Python run our `sitecustomize` as it starts. Returns the folder that holds it.
+fn hook_pytorch(command: &mut Command, ranges: PyTorchRanges) -> io::Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("kernscope-").tempdir()?;
+    fs::write(folder.path().join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
+    let ours = folder.path().as_os_str().to_owned();
+    set_list(command, "PYTHONPATH", iter::once(ours).chain(entries("PYTHONPATH")));
+    command.env("KERNSCOPE_PYTORCH", if ranges == PyTorchRanges::Shapes { "shapes" } else { "on" });
+    Ok(folder)
+}
+
+/// Whether `path` is the library of a `kernscope run` that we are running under.
+fn is_outer_library(path: &OsStr) -> bool {
+    env::var_os(LIBRARY_VARIABLE).is_some_and(|outer| outer == path)
+}
+
+/// The entries of the colon-separated list in `variable`, but for an outer run's library.
+fn entries(variable: &str) -> Vec<OsString> {
+    let list = env::var_os(variable).filter(|list| !list.is_empty());
+    let entries = list.iter().flat_map(env::split_paths).map(Into::into);
+    entries.filter(|entry: &OsString| !is_outer_library(entry)).collect()
+}
+
+fn set_list(command: &mut Command, variable: &str, list: impl Iterator<Item = OsString>) {
+    command.env(variable, list.collect::<Vec<_>>().join(":".as_ref()));
+}
+
+fn append(command: &mut Command, variable: &str, entry: &OsStr) {
+    set_list(command, variable, entries(variable).into_iter().chain([entry.to_owned()]));
 }

@@ -1,9 +1,12 @@
 //! `kernscope run`.
 
 mod child;
+#[cfg(target_os = "linux")]
 mod inject;
 #[cfg(target_os = "linux")]
 mod library;
+#[cfg(unix)]
+mod orphans;
 mod traces;
 
 use std::ffi::OsString;
@@ -13,17 +16,19 @@ use std::process::Command;
 
 use kernscope_core::{clock, process};
 
+#[cfg(target_os = "linux")]
 use self::inject::InjectArgs;
 use self::traces::{Snapshot, has_placeholder};
 use crate::exit::{self, Result};
 use crate::inputs::ReadArgs;
 use crate::output::{self, TextArgs};
 
-/// Record a program that calls kernscope::init(), then report
+/// Record any program, changed or not, then report
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  kernscope run -o run.kscope -- cargo run --release
+  kernscope run -- cargo run --release
+  kernscope run --pytorch -- python train.py
   kernscope run -o tests.kscope -- cargo test
   kernscope run -o 'job/rank{rank}.kscope' -- mpirun -n 8 ./train
 
@@ -35,6 +40,7 @@ pub struct Args {
     /// Also sample the GPU's clocks, power, memory and throttling reasons with NVML
     #[arg(long)]
     nvml: bool,
+    #[cfg(target_os = "linux")]
     #[command(flatten)]
     inject: InjectArgs,
     #[command(flatten)]
@@ -42,9 +48,13 @@ pub struct Args {
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+    #[command(flatten)]
+    read: ReadArgs,
 }
 
-const INIT_REMEDY: &str = "Put `let _profiler = kernscope::init();` at the top of its main.";
+const NOTHING_TO_RECORD: &str = "It used no NVTX, CUDA, OpenCL or kernscope annotation that kernscope \
+    could see. --sample shows where its CPU time goes. A statically linked program must call \
+    kernscope::init().";
 
 pub fn run(args: Args) -> Result {
     // The program may change its directory before it starts recording.
@@ -60,15 +70,19 @@ pub fn run(args: Args) -> Result {
     if args.nvml {
         command.env("KERNSCOPE_NVML", "on");
     }
-    let _library = args.inject.apply(&mut command);
-    let status = child::run(&mut command).map_err(|error| format!("can't run {name}: {error}"))?;
+    // Other systems have no library, so there only a program that calls `init()` is recorded.
+    #[cfg(target_os = "linux")]
+    let _files = args.inject.apply(&mut command);
+    let is_recording = || Snapshot::of(&output).has_open_trace(&before);
+    let status = child::run(&mut command, is_recording)
+        .map_err(|error| format!("can't run {name}: {error}"))?;
 
     let written = Snapshot::of(&output).written_since(&before);
     let no_trace = format!("wrote no trace to {}", args.output.display());
     let reported = match (written.is_empty(), status.success()) {
-        (true, true) => Err(format!("{name} {no_trace}. {INIT_REMEDY}").into()),
+        (true, true) => Err(format!("{name} {no_trace}. {NOTHING_TO_RECORD}").into()),
         (true, false) => Err(format!("{name} failed ({status}), and {no_trace}").into()),
-        (false, _) => report(&written, &args.text),
+        (false, _) => report(&written, &args),
     };
     let failure = reported.err().map(|error| exit::fail(&error));
     if !status.success() && !written.is_empty() {
@@ -90,7 +104,7 @@ fn prepare(output: &Path) -> io::Result<()> {
     if output.exists() { Ok(()) } else { tempfile::tempfile_in(folder).map(drop) }
 }
 
-fn report(traces: &[PathBuf], text: &TextArgs) -> Result<()> {
-    let report = super::report::read(ReadArgs::default().open(traces)?)?;
-    Ok(output::print(&report.to_text(&text.options()))?)
+fn report(traces: &[PathBuf], args: &Args) -> Result<()> {
+    let report = super::report::read(args.read.open(traces)?)?;
+    Ok(output::print(&report.to_text(&args.text.options()))?)
 }

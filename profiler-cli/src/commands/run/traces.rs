@@ -1,6 +1,7 @@
 //! Finds the traces that a run has written.
 
 use std::collections::BTreeSet;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -28,6 +29,16 @@ impl Snapshot {
         let paths = [expand(output), expand(&tagged_path(output, "{pid}"))].concat();
         let files = paths.into_iter().flat_map(|path| parts_in(&path).unwrap_or(vec![path]));
         Self(files.filter_map(TraceFile::at).collect())
+    }
+
+    /// Whether a process is still writing one of the files that have changed since `earlier`.
+    pub fn has_open_trace(self, earlier: &Self) -> bool {
+        let is_locked = |path: &Path| {
+            let locked = File::open(path).map(|file| file.try_lock_shared());
+            matches!(locked, Ok(Err(TryLockError::WouldBlock)))
+        };
+        // A rotated recording locks its folder.
+        self.written_since(earlier).iter().any(|path| path.ancestors().take(2).any(is_locked))
     }
 
     /// The files that have been written since `earlier`. An older run's unfinished trace has a new

@@ -10,14 +10,13 @@ use crate::import::emit::Crossings;
 use crate::import::error::Result;
 use crate::import::model::{Event, EventKind, Location, LocationId, OPEN, SpanPathId, Trace};
 use crate::import::names::EMPTY;
+use crate::nvtx_title;
 
 // The values of `eventType`.
 const MARK: i64 = 34;
 const PUSH_POP_RANGE: i64 = 59;
 const START_END_RANGE: i64 = 60;
 const DOMAIN_CREATE: i64 = 75;
-
-const SIZES: &str = ", sizes = ";
 
 impl Importer<'_> {
     /// This comes first, so that the threads hold nothing but ranges.
@@ -53,7 +52,7 @@ impl Importer<'_> {
                     (Some(MARK), _) => trace.skip("NVTX marks", 1),
                     (Some(PUSH_POP_RANGE | START_END_RANGE), None) => trace.damaged += 1,
                     (Some(kind @ (PUSH_POP_RANGE | START_END_RANGE)), Some(start_ns)) => {
-                        let name = trace.names.intern(without_details(text))?;
+                        let name = trace.names.intern(nvtx_title::without_details(text))?;
                         let location = domains.get(&domain).copied().unwrap_or(LocationId::NONE);
                         let thread = thread(trace, tid)?;
                         let stays = end.int::<i64>().is_some()
@@ -96,20 +95,10 @@ fn keep_nested(trace: &mut Trace, thread: ThreadId, start_end: &[u32]) -> Result
     Ok(())
 }
 
-/// PyTorch's `emit_nvtx` makes each name unique: `aten::add, seq = 7, op_id = 9, sizes = [[8]]`.
-fn without_details(text: &str) -> &str {
-    let starts_details = |&(at, _): &(usize, &str)| {
-        [", seq = ", ", op_id = ", SIZES].iter().any(|detail| text[at..].starts_with(detail))
-    };
-    text.match_indices(',').find(starts_details).map_or(text, |(at, _)| &text[..at])
-}
-
 /// The shapes of an operator's inputs, as an argument.
 fn sizes(text: &str, trace: &mut Trace) -> Result<StringId> {
     // Most ranges have no details, and looking for one byte is much the quicker search.
-    let details = text.find(',').and_then(|comma| text[comma..].split_once(SIZES));
-    let Some((_, rest)) = details else { return Ok(EMPTY) };
-    let sizes = rest.split_once(", input_op_ids = ").map_or(rest, |(sizes, _)| sizes);
+    let Some(sizes) = nvtx_title::sizes(text) else { return Ok(EMPTY) };
     let mut packed = String::new();
     push_argument(&mut packed, "sizes", sizes);
     trace.arguments(&packed)

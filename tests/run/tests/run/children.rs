@@ -1,0 +1,95 @@
+//! Processes that the program starts, and the ways in which they end.
+
+#![allow(unsafe_code, reason = "the tests fork")]
+
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use kernscope::range;
+
+use crate::support::{Run, assert_whole, calls, this_test};
+
+/// Runs `work` in a forked child, which ends with `_exit`.
+fn fork(work: impl FnOnce()) -> libc::pid_t {
+    // SAFETY: the test's other thread only waits for this one, and holds no lock.
+    unsafe {
+        let pid = libc::fork();
+        if pid == 0 {
+            work();
+            libc::_exit(0);
+        }
+        pid
+    }
+}
+
+fn wait(pid: libc::pid_t) -> libc::c_int {
+    let mut status = 0;
+    // SAFETY: it only writes the status.
+    assert_eq!(unsafe { libc::waitpid(pid, &mut status, 0) }, pid);
+    status
+}
+
+#[test]
+fn a_forked_child_that_records_gets_a_whole_trace_and_an_idle_one_gets_none() {
+    let run = Run::this_test(|| {
+        let _parent = range!("parent");
+        assert_eq!(wait(fork(|| (0..3).for_each(|_| drop(range!("child"))))), 0);
+        assert_eq!(wait(fork(|| {})), 0);
+    });
+    assert_eq!(run.traces().len(), 2);
+    assert_whole(&run.report());
+    assert_eq!(calls(&run.report()), ["parent=1", "parent/child=3"]);
+}
+
+#[test]
+fn a_terminated_child_finishes_its_trace_and_still_dies_of_the_signal() {
+    let run = Run::this_test(|| {
+        drop(range!("parent"));
+        let status = wait(fork(|| {
+            drop(range!("child"));
+            // SAFETY: it only sends a signal.
+            unsafe { libc::raise(libc::SIGTERM) };
+        }));
+        assert!(libc::WIFSIGNALED(status) && libc::WTERMSIG(status) == libc::SIGTERM);
+    });
+    assert_whole(&run.report());
+    assert_eq!(calls(&run.report()), ["child=1", "parent=1"]);
+}
+
+#[test]
+fn the_command_waits_for_a_child_that_outlives_the_program() {
+    let run = Run::this_test(|| {
+        drop(range!("parent"));
+        let (mut reader, writer) = std::io::pipe().unwrap();
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&writer);
+        fork(|| {
+            // SAFETY: the child never uses this descriptor again.
+            unsafe { libc::close(descriptor) };
+            // The pipe ends when the parent does.
+            reader.read_to_end(&mut Vec::new()).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            drop(range!("outlives_it"));
+        });
+        std::mem::forget(writer);
+    });
+    assert!(run.output.contains("outlives_it") && !run.output.contains("Incomplete"));
+}
+
+#[test]
+fn each_image_of_a_process_that_execs_has_a_whole_trace() {
+    let program = this_test(|| {
+        if std::env::var_os("IS_SECOND_IMAGE").is_some() {
+            return drop(range!("second"));
+        }
+        drop(range!("first"));
+        let error = Command::new("/no/such/program").exec();
+        assert_eq!(error.kind(), std::io::ErrorKind::NotFound);
+        drop(range!("after_a_failed_exec"));
+        let mut again = Command::new(std::env::current_exe().unwrap());
+        panic!("{}", again.args(std::env::args().skip(1)).env("IS_SECOND_IMAGE", "1").exec());
+    });
+    let run = Run::ok(&[], &program);
+    assert_whole(&run.report());
+    assert_eq!(calls(&run.report()), ["after_a_failed_exec=1", "first=1", "second=1"]);
+}
