@@ -37,7 +37,7 @@ fn every_check_that_can_run_on_the_fakes_passes_and_leaves_its_files() {
     let (status, summary) = run_suite(&machine, out.path(), &[]);
     assert_eq!((status, checks(&summary, "FAIL")), (0, vec![]));
     let needs_real_libraries =
-        |name: &&str| ["torch", "jax", "newer"].iter().any(|word| name.contains(word));
+        |name: &&str| ["torch", "jax", "nvcc", "newer"].iter().any(|word| name.contains(word));
     assert!(checks(&summary, "skip").iter().all(needs_real_libraries));
     assert!(checks(&summary, "ok").contains(&"ids-wrap"));
 

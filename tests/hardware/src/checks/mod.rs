@@ -9,6 +9,7 @@ pub mod launch_cost;
 mod measure;
 mod programs;
 mod stopping;
+mod unmodified;
 
 use crate::check::Check;
 
@@ -17,6 +18,7 @@ use crate::check::Check;
 pub fn all() -> Vec<Check> {
     let subjects = [
         programs::checks(),
+        unmodified::checks(),
         measure::checks(),
         graphs::checks(),
         stopping::checks(),
