@@ -85,8 +85,14 @@ fn compare(program: &Path, trace: &Path) {
     }
     let status =
         std::fs::read_to_string(format!("/proc/{}/status", viewer.id())).unwrap_or_default();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-    println!("  {} lines; peak memory {}", lines.len(), peak.map_or("unknown", str::trim));
+    for (what, key) in [("memory while serving", "VmRSS:"), ("peak memory", "VmHWM:")] {
+        let field = status.lines().find_map(|line| line.strip_prefix(key)?.strip_suffix("kB"));
+        if let Some(kib) = field.and_then(|field| field.trim().parse::<f64>().ok()) {
+            let (mib, each) = (kib / 1024.0, kib * 1024.0 / EVENTS as f64);
+            println!("  {what:<32}{mib:>6.0} MiB{each:>8.1} bytes an event (at most 32)");
+        }
+    }
+    println!("  {} lines", lines.len());
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {

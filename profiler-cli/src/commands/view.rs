@@ -36,8 +36,8 @@ pub fn run(args: Args) -> Result {
     let job = inputs.join()?;
     let timeline = Timeline::new(&job, &inputs.sources(), &title(&inputs))?;
     inputs.progress.clear();
-    // An import keeps its whole file in memory for second passes, and there are no more.
-    drop(inputs);
+    // The timeline has all that it needs, and an import keeps its whole file in memory.
+    drop((job, inputs));
 
     let url = format!("http://{}/", server.address());
     output::print(&url)?;

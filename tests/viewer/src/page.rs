@@ -31,5 +31,5 @@ pub fn lane_of(data: &Value, role: &str) -> Vec<Mark> {
     let (mut frame, wanted) = (data["frame"].clone(), lines_of(&data["overview"], role));
     let lines = frame["lines"].as_array_mut().expect("a list");
     lines.retain(|line| wanted.iter().any(|&number| line[0] == number));
-    decode(&frame, role == "memory")
+    decode(&frame, matches!(role, "memory" | "counter"))
 }

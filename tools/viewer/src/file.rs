@@ -47,11 +47,11 @@ pub fn write_html(
     Ok(note)
 }
 
-impl Timeline<'_> {
+impl Timeline {
     /// The page with its data, and a note if events had to be merged. The page exceeds
     /// `budget_bytes` only if the lanes and the scope tree alone do, and then the note says so.
     pub fn to_html(&self, budget_bytes: usize) -> io::Result<(String, Option<String>)> {
-        let (mut overview, lines) = (self.overview(), Vec::from_iter(0..self.lines.len()));
+        let mut overview = self.overview();
         let (warnings, length) = (overview.warnings.len(), overview.extent.1 - overview.extent.0);
         let mut limit = budget_bytes / ESTIMATED_BYTES_PER_MARK;
         let mut resolution = 0;
@@ -59,7 +59,7 @@ impl Timeline<'_> {
             let is_coarsest = resolution > length || resolution == u64::MAX;
             let window = Window { from: 0, to: u64::MAX, resolution };
             let allowed = if is_coarsest { usize::MAX } else { limit };
-            if let Ok(marks) = self.marks(&lines, window, None, allowed) {
+            if let Some(marks) = self.all_marks(window, allowed) {
                 let mut note = self.merge_note(&marks, resolution, budget_bytes);
                 overview.warnings.truncate(warnings);
                 overview.warnings.extend(note.clone());
@@ -81,7 +81,7 @@ impl Timeline<'_> {
     }
 
     fn merge_note(&self, marks: &Marks, resolution: u64, budget_bytes: usize) -> Option<String> {
-        let of_events = marks.iter().filter(|(line, _)| !self.lines[*line].role.is_curve());
+        let of_events = marks.iter().filter(|(line, _)| self.lines[*line].role.has_events());
         let counts = of_events.flat_map(|(_, marks)| marks).map(|mark| mark.count);
         let merged: usize = counts.filter(|&count| count > 1).sum();
         (resolution > 0).then(|| {
@@ -100,7 +100,7 @@ impl Timeline<'_> {
     fn pack(&self, overview: &Overview<'_>, marks: &Marks, resolution: u64) -> io::Result<String> {
         let frame = Frame::new(self, marks, resolution);
         let kinds = frame.kinds.iter();
-        let kinds = kinds.map(|&(process, kind)| self.processes[process].describe(kind)).collect();
+        let kinds = kinds.map(|&(process, kind)| self.describe(process, kind)).collect();
         let links = marks.iter().map(|(line, marks)| {
             let marks = if self.lines[*line].role.is_curve() { &[] } else { &marks[..] };
             marks.iter().map(|m| (m.count == 1).then(|| self.links(*line, m.first))).collect()

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::describe::Label;
-use crate::index::Timeline;
+use crate::index::{Line, Timeline};
 use crate::kind::Kind;
 use crate::row::{Mark, Window};
 use crate::search::Hits;
@@ -34,11 +34,11 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    pub fn new(timeline: &Timeline<'_>, marks: &Marks, resolution: u64) -> Self {
+    pub fn new(timeline: &Timeline, marks: &Marks, resolution: u64) -> Self {
         let (mut kinds, mut labels) = (Vec::new(), FxHashMap::default());
         let encode = |(number, marks): &(usize, Vec<Mark>)| {
             let line = &timeline.lines[*number];
-            let numbering = timeline.processes[line.process].encoding.numbering;
+            let numbering = timeline.processes[line.process].numbering;
             let mut label_of = |kind| {
                 *labels.entry((line.process, kind)).or_insert_with(|| {
                     kinds.push((line.process, numbering.kind(kind)));
@@ -64,21 +64,33 @@ impl Frame {
             (*number, numbers)
         };
         let lines = marks.iter().map(encode).collect();
-        let labels = kinds.iter().map(|&(process, kind)| timeline.processes[process].label(kind));
+        let labels = kinds.iter().map(|&(process, kind)| timeline.label(process, kind));
         Self { resolution, labels: labels.collect(), lines, kinds }
     }
 }
 
-impl Timeline<'_> {
-    /// The marks of `lines`, or how many there would roughly be if that is over `limit`.
-    pub(crate) fn marks(
+impl Timeline {
+    /// The marks of every line, unless there are more than `limit`.
+    pub(crate) fn all_marks(&self, window: Window, limit: usize) -> Option<Marks> {
+        let mut count = 0;
+        let of_line = |(number, line): (usize, &Line)| {
+            let own = line.row.marks(window, |_| 0);
+            count += own.len();
+            (count <= limit).then_some((number, own))
+        };
+        self.lines.iter().enumerate().map(of_line).collect()
+    }
+
+    /// A window's frame as JSON: as fine as `window` asks, or as fits in [`MAX_ANSWER_BYTES`].
+    ///
+    /// At the coarsest resolution a row is a mark or two, which always fits, so both loops end.
+    pub(crate) fn window(
         &self,
         lines: &[usize],
-        window: Window,
+        mut window: Window,
         hits: Option<&Hits>,
-        limit: usize,
-    ) -> Result<Marks, usize> {
-        let (mut marks, mut count) = (Vec::new(), 0);
+    ) -> Vec<u8> {
+        let (mut marks, mut count) = (Marks::new(), 0);
         for &line in lines {
             let row = &self.lines[line].row;
             let own = match hits {
@@ -87,33 +99,26 @@ impl Timeline<'_> {
             };
             count += own.len();
             marks.push((line, own));
-            if count > limit {
-                return Err(count.saturating_mul(lines.len()) / marks.len());
+            while count > MAX_WINDOW_MARKS {
+                let expected = count * lines.len() / marks.len();
+                count = self.coarsen(&mut marks, &mut window, expected / MAX_WINDOW_MARKS);
             }
         }
-        Ok(marks)
+        loop {
+            let json = crate::to_json(&Frame::new(self, &marks, window.resolution));
+            if json.len() <= MAX_ANSWER_BYTES {
+                return json;
+            }
+            self.coarsen(&mut marks, &mut window, json.len() / MAX_ANSWER_BYTES);
+        }
     }
 
-    /// A window's frame as JSON: as fine as `window` asks, or as fits in [`MAX_ANSWER_BYTES`].
-    pub(crate) fn window(
-        &self,
-        lines: &[usize],
-        mut window: Window,
-        hits: Option<&Hits>,
-    ) -> Vec<u8> {
-        loop {
-            // At the coarsest resolution a row is a mark or two, which always fits.
-            let excess = match self.marks(lines, window, hits, MAX_WINDOW_MARKS) {
-                Ok(marks) => {
-                    let json = crate::to_json(&Frame::new(self, &marks, window.resolution));
-                    if json.len() <= MAX_ANSWER_BYTES {
-                        return json;
-                    }
-                    json.len() / MAX_ANSWER_BYTES
-                }
-                Err(count) => count / MAX_WINDOW_MARKS,
-            };
-            window.resolution = window.resolution.max(1).saturating_mul(excess.min(7) as u64 + 1);
+    /// Merges marks that are over a limit `excess` times, rounded down. Returns how many are left.
+    fn coarsen(&self, marks: &mut Marks, window: &mut Window, excess: usize) -> usize {
+        window.resolution = window.resolution.max(1).saturating_mul(excess.min(7) as u64 + 1);
+        for (line, own) in marks.iter_mut() {
+            *own = self.lines[*line].row.coarsen(own, *window);
         }
+        marks.iter().map(|(_, own)| own.len()).sum()
     }
 }

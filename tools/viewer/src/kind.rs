@@ -1,6 +1,9 @@
 //! What events of one process share, as one small number.
 
-use kernscope_model::join::{Joined, OperatorNode, ScopeNode};
+use kernscope_model::join::{
+    Class, FunctionNode, Joined, JoinedOp, Launch, OperatorNode, ScopeNode,
+};
+use kernscope_trace::{CallKind, DeviceId, OpKind, OriginId, StringId, ThreadId};
 
 /// What an event is, apart from its times.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -11,13 +14,67 @@ pub(crate) enum Kind {
     Projection(ScopeNode),
     /// A framework's operator.
     Operator(OperatorNode),
-    /// By [`JoinedOp::group`](kernscope_model::join::JoinedOp::group).
+    /// By [`JoinedOp::group`].
     Op(usize),
     /// By index in [`Joined::steps`].
     Step(usize),
-    /// By index in the process's sample calls.
+    /// By index in [`Process::call_groups`](crate::index::Process::call_groups).
     Call(usize),
+    /// A part of the critical path, by index in
+    /// [`Process::segment_groups`](crate::index::Process::segment_groups).
+    Segment(usize),
 }
+
+/// What the operations of one group share.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct OpGroup {
+    pub device: DeviceId,
+    pub stream: u64,
+    pub name: StringId,
+    pub kind: OpKind,
+    pub origin: Option<OriginId>,
+    pub scope: ScopeNode,
+    pub function: FunctionNode,
+    pub class: Class,
+}
+
+impl OpGroup {
+    pub fn of(op: JoinedOp<'_>) -> Self {
+        Self {
+            device: op.device(),
+            stream: op.stream(),
+            name: op.name_id(),
+            kind: op.kind(),
+            origin: op.origin(),
+            scope: op.scope(),
+            function: op.function(),
+            class: op.class(),
+        }
+    }
+}
+
+/// What calls of one kind share.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct CallGroup {
+    pub thread: ThreadId,
+    pub api: StringId,
+    pub kind: CallKind,
+    pub scope: ScopeNode,
+    pub operator: Option<OperatorNode>,
+    pub function: FunctionNode,
+}
+
+impl CallGroup {
+    #[inline]
+    pub fn of(joined: &Joined, call: &Launch) -> Self {
+        let &Launch { thread, api, kind, scope, operator, stack, .. } = call;
+        Self { thread, api, kind, scope, operator, function: joined.function(stack) }
+    }
+}
+
+/// The first number of [`Kind::Segment`]. Calls and segments are both numbered as they are met, so
+/// each has half of the numbers.
+const FIRST_SEGMENT: u32 = 1 << 31;
 
 /// Numbers a process's kinds densely, so that rows can be built in parallel with no shared table.
 /// Each field is the first number of a variant of [`Kind`].
@@ -48,12 +105,14 @@ impl KindNumbering {
             Kind::Op(group) => self.ops + group as u32,
             Kind::Step(index) => self.steps + index as u32,
             Kind::Call(index) => self.calls + index as u32,
+            Kind::Segment(index) => FIRST_SEGMENT + index as u32,
         }
     }
 
     #[inline]
     pub fn kind(&self, number: u32) -> Kind {
         match number {
+            n if n >= FIRST_SEGMENT => Kind::Segment((n - FIRST_SEGMENT) as usize),
             n if n >= self.calls => Kind::Call((n - self.calls) as usize),
             n if n >= self.steps => Kind::Step((n - self.steps) as usize),
             n if n >= self.ops => Kind::Op((n - self.ops) as usize),

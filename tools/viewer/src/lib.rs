@@ -15,11 +15,13 @@
 
 mod describe;
 mod details;
+mod distribution;
 mod file;
 mod frame;
 mod index;
 mod kind;
 mod overview;
+mod packed;
 mod page;
 mod row;
 mod search;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use kernscope_model::join::{NodeId, ScopeTree};
 
 use crate::details::Place;
-use crate::index::{Line, Process, Timeline};
+use crate::index::{Line, Process, Role, Timeline};
 use crate::kind::Kind;
 
 /// The events that a query finds.
@@ -53,7 +53,7 @@ impl Bits {
 }
 
 impl Hits {
-    fn new(timeline: &Timeline<'_>, of_line: impl Fn(&Line) -> Bits) -> Self {
+    fn new(timeline: &Timeline, of_line: impl Fn(&Line) -> Bits) -> Self {
         let lines: Vec<_> = timeline.lines.iter().map(of_line).collect();
         Self { count: lines.iter().map(|bits| bits.count).sum(), lines }
     }
@@ -66,15 +66,17 @@ impl Hits {
     }
 }
 
-impl Timeline<'_> {
+impl Timeline {
     /// A number finds its correlation ID. Anything else, and a number that is no ID, finds the
-    /// events that have it in their name, their scope's path or their operator's, in any case.
+    /// events that have it in their name, or in the path of their scope, operator or function, in any
+    /// case.
     pub(crate) fn search(&self, query: &str) -> Hits {
         let id = query.parse::<u64>().ok().filter(|id| id.to_string() == query);
         let by_id = id.map(|id| {
             Hits::new(self, |line| {
-                let count = line.row.kinds.len().min(line.row.values.len());
-                Bits::new(count, |index| self.correlation(line, index) == Some(id))
+                let has_ids = line.role.has_ops() || line.role == Role::Calls;
+                let count = if has_ids { line.row.len() } else { 0 };
+                Bits::new(count, |index| self.correlation(line, line.row.get(index)) == Some(id))
             })
         });
         by_id.filter(|hits| hits.count > 0).unwrap_or_else(|| {
@@ -82,13 +84,16 @@ impl Timeline<'_> {
             let matches: Vec<_> = self.processes.iter().map(|p| Matches::new(p, &text)).collect();
             Hits::new(self, |line| {
                 let Matches { kinds, operators } = &matches[line.process];
-                let has_operator = operators.contains(&true);
-                let in_operator = |index| {
-                    let operator = self.op(line, index).and_then(|op| op.launch()?.operator);
+                let process = &self.processes[line.process];
+                let has_operator = line.role.has_ops() && operators.contains(&true);
+                let in_operator = |event| {
+                    let launch = self.op_link(line, event).and_then(|link| link.launch);
+                    let operator = launch.and_then(|call| process.call_groups[call.group].operator);
                     operator.is_some_and(|node| operators[node.index()])
                 };
-                Bits::new(line.row.kinds.len(), |index| {
-                    kinds[line.row.kinds[index] as usize] || (has_operator && in_operator(index))
+                Bits::new(if line.role.has_events() { line.row.len() } else { 0 }, |index| {
+                    let event = line.row.get(index);
+                    kinds[event.kind as usize] || (has_operator && in_operator(event))
                 })
             })
         })
@@ -98,11 +103,11 @@ impl Timeline<'_> {
     pub(crate) fn next_hit(&self, hits: &Hits, from: Place, back: bool) -> Option<(Place, usize)> {
         // How many events of a line come before a place, or at it too.
         let split = |line: usize, place: Place, inclusive: bool| {
-            let starts = &self.lines[line].row.starts;
+            let row = &self.lines[line].row;
             match line.cmp(&place.line) {
-                std::cmp::Ordering::Less => starts.partition_point(|&start| start <= place.start),
+                std::cmp::Ordering::Less => row.count_until(place.start),
                 std::cmp::Ordering::Equal => place.index.saturating_add(inclusive.into()),
-                std::cmp::Ordering::Greater => starts.partition_point(|&start| start < place.start),
+                std::cmp::Ordering::Greater => row.count_before(place.start),
             }
         };
         let lines = || hits.lines.iter().enumerate().filter(|(_, bits)| bits.count > 0);
@@ -129,27 +134,29 @@ struct Matches {
 
 impl Matches {
     /// `text` is in lower case.
-    fn new(process: &Process<'_>, text: &str) -> Self {
-        let operators = matching_paths(&process.joined.operators, text);
+    fn new(process: &Process, text: &str) -> Self {
+        let operators = matching_paths(&process.names.operators, text);
         Self { kinds: matching_kinds(process, text, &operators), operators }
     }
 }
 
-fn matching_kinds(process: &Process<'_>, text: &str, operators: &[bool]) -> Vec<bool> {
-    let numbering = process.encoding.numbering;
+fn matching_kinds(process: &Process, text: &str, operators: &[bool]) -> Vec<bool> {
+    let numbering = process.numbering;
     let holds = |name: &str| name.to_lowercase().contains(text);
-    let scopes = matching_paths(&process.joined.scopes, text);
+    let scopes = matching_paths(&process.names.scopes, text);
+    let functions = matching_paths(&process.names.functions, text);
     let matches = |number| match numbering.kind(number) {
-        Kind::Op(group) if process.sample_ops[group].is_none() => false,
+        Kind::Op(group) if process.op_groups[group].is_none() => false,
         Kind::Scope(node) | Kind::Projection(node) => scopes[node.index()],
         Kind::Operator(node) => operators[node.index()],
         kind => {
             scopes[process.scope_of(kind).index()]
+                || functions[process.function_of(kind).index()]
                 || process.operator_of(kind).is_some_and(|node| operators[node.index()])
-                || process.names(kind).iter().any(|name| holds(name))
+                || process.names_of(kind).iter().any(|name| holds(name))
         }
     };
-    (0..numbering.number(Kind::Call(process.sample_calls.len()))).map(matches).collect()
+    (0..numbering.number(Kind::Call(process.call_groups.len()))).map(matches).collect()
 }
 
 /// By node: whether its path, in lower case and joined by `/`, holds `text`.

@@ -21,7 +21,9 @@ fn the_commands_file_holds_what_the_server_gives_under_the_same_filters() {
         let served = viewer.api(&Viewer::window_route(&viewer.lines(""), 0, 90_000, 16_000));
         let marks = marks_of(&data["frame"]);
         assert_eq!(marks, marks_of(&served));
-        let links = data["links"].as_array().unwrap().iter().flat_map(|l| l.as_array().unwrap());
+        let path = viewer.lines("path");
+        let lines = (0..).zip(data["links"].as_array().unwrap()).filter(|it| !path.contains(&it.0));
+        let links = lines.flat_map(|(_, links)| links.as_array().unwrap());
         assert_eq!(links.filter(|links| links.is_object()).count(), events, "{marks:?}");
     }
 }

@@ -155,6 +155,7 @@ impl Joined {
             scopes: self.scopes.clone(),
             operators: self.operators.clone(),
             build_scopes: self.build_scopes.clone(),
+            functions: self.functions.clone(),
             strings: self.strings.clone(),
             origins: self.origins.clone(),
             build_nodes: self.build_nodes.clone(),

@@ -4,29 +4,43 @@ use kernscope_model::join::{Joined, Launch};
 use rustc_hash::FxHashMap;
 
 use super::RowEncoding;
-use crate::kind::Kind;
-use crate::row::{Row, slot};
+use crate::kind::{CallGroup, Kind};
+use crate::row::{Event, Row, slot};
 
 pub(super) struct CallRows {
     /// By thread, sealed. Calls on one thread never nest, so one row holds them.
     pub rows: Vec<Row>,
-    /// One call of each kind.
-    pub samples: Vec<Launch>,
+    pub groups: CallGroups,
+}
+
+/// Numbers the groups of calls in the order in which they come.
+#[derive(Default)]
+pub(super) struct CallGroups {
+    list: Vec<CallGroup>,
+    numbers: FxHashMap<CallGroup, usize>,
+}
+
+impl CallGroups {
+    #[inline]
+    pub fn number(&mut self, joined: &Joined, call: &Launch) -> usize {
+        *self.numbers.entry(CallGroup::of(joined, call)).or_insert_with_key(|&group| {
+            self.list.push(group);
+            self.list.len() - 1
+        })
+    }
+
+    pub fn into_list(self) -> Vec<CallGroup> {
+        self.list
+    }
 }
 
 pub(super) fn index(joined: &Joined, encoding: RowEncoding) -> CallRows {
-    let (mut rows, mut samples) = (Vec::<Row>::new(), Vec::new());
-    let mut kinds = FxHashMap::default();
+    let (mut rows, mut groups) = (Vec::<Row>::new(), CallGroups::default());
     for call in joined.calls() {
-        let kind =
-            *kinds.entry((call.api, call.scope, call.operator, call.kind)).or_insert_with(|| {
-                samples.push(call);
-                encoding.numbering.number(Kind::Call(samples.len() - 1))
-            });
-        let row = slot(&mut rows, call.thread.index());
-        row.push(encoding.time(call.start_ns), encoding.time(call.end_ns()), kind);
-        row.values.push(call.correlation);
+        let kind = Kind::Call(groups.number(joined, &call));
+        let event = encoding.event(kind, call.start_ns, call.end_ns());
+        slot(&mut rows, call.thread.index()).push(Event { value: call.correlation, ..event });
     }
     rows.iter_mut().for_each(Row::seal);
-    CallRows { rows, samples }
+    CallRows { rows, groups }
 }

@@ -2,21 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use kernscope_model::join::{Joined, JoinedOp};
-use kernscope_trace::OpKind;
+use kernscope_model::join::Joined;
+use kernscope_trace::{DeviceId, OpKind};
 
-use super::RowEncoding;
-use crate::kind::Kind;
-use crate::row::{Row, RowPacker};
+use super::calls::CallGroups;
+use super::{OpLinks, RowEncoding};
+use crate::kind::{Kind, OpGroup};
+use crate::row::{Event, Row, RowPacker};
 
 /// Operations on one stream overlap a little, or a lot if the stream is out of order.
 const MAX_ROWS: usize = 8;
 
-pub(super) struct Devices<'a> {
+pub(super) struct Devices {
     /// By device.
     pub rows: Vec<DeviceRows>,
-    /// By group.
-    pub samples: Vec<Option<JoinedOp<'a>>>,
+    /// By group. `None` if it has no timed operation.
+    pub groups: Vec<Option<OpGroup>>,
 }
 
 /// One device's rows, sealed.
@@ -25,6 +26,7 @@ pub(super) struct DeviceRows {
     /// The union of its operations.
     pub busy: Row,
     pub streams: BTreeMap<u64, StreamRows>,
+    pub links: OpLinks,
 }
 
 pub(super) struct StreamRows {
@@ -41,15 +43,15 @@ impl Default for StreamRows {
     }
 }
 
-pub(super) fn index(joined: &Joined, encoding: RowEncoding) -> Devices<'_> {
-    let mut samples = vec![None; joined.group_count()];
-    let index_device = |device| {
+pub(super) fn index(joined: &Joined, encoding: RowEncoding, calls: &mut CallGroups) -> Devices {
+    let mut groups = vec![None; joined.group_count()];
+    let index_device = |device: DeviceId| {
         let mut rows = DeviceRows::default();
-        for (index, op) in joined.device_ops(device).enumerate() {
+        for op in joined.device_ops(device) {
             let (Some(start_ns), Some(duration_ns)) = (op.start_ns(), op.duration_ns()) else {
                 continue;
             };
-            samples[op.group()].get_or_insert(op);
+            groups[op.group()].get_or_insert_with(|| OpGroup::of(op));
             let start = encoding.time(start_ns);
             let end = start.saturating_add(duration_ns);
             let stream = rows.streams.entry(op.stream()).or_default();
@@ -58,13 +60,13 @@ pub(super) fn index(joined: &Joined, encoding: RowEncoding) -> Devices<'_> {
                 OpKind::Copy { .. } | OpKind::Memset { .. } => &mut stream.copies,
                 OpKind::Envelope => &mut stream.envelopes,
             };
-            let row = packer.at(start);
-            row.push(start, end, encoding.numbering.number(Kind::Op(op.group())));
-            row.values.push(index as u64);
-            match rows.busy.ends.last_mut() {
+            let kind = encoding.numbering.number(Kind::Op(op.group()));
+            let value = rows.links.add(joined, op, encoding, calls);
+            packer.push(Event { start, end, kind, value });
+            match rows.busy.last_end() {
                 _ if op.kind() == OpKind::Envelope => {}
-                Some(last) if start <= *last => *last = end.max(*last),
-                _ => rows.busy.push_interval(start, end),
+                Some(last_end) if start <= last_end => rows.busy.set_last_end(end.max(last_end)),
+                _ => rows.busy.push(Event { start, end, ..Event::default() }),
             }
         }
         let lanes = rows.streams.values_mut();
@@ -72,5 +74,5 @@ pub(super) fn index(joined: &Joined, encoding: RowEncoding) -> Devices<'_> {
         lanes.flat_map(|lane| &mut lane.rows).chain([&mut rows.busy]).for_each(Row::seal);
         rows
     };
-    Devices { rows: joined.device_ids().map(index_device).collect(), samples }
+    Devices { rows: joined.device_ids().map(index_device).collect(), groups }
 }

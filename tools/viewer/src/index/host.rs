@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use kernscope_model::join::{Job, Joined, ScopeNode};
 use kernscope_model::timeline::{
-    self, Argument, ArgumentValue, Edge, OperatorRun, Range, ScopeCalls, Span, Visitor,
+    self, Argument, Edge, OperatorRun, Range, ScopeCalls, Span, Visitor,
 };
-use kernscope_trace::{DeviceId, Source, SourceError, StringId, ThreadId};
+use kernscope_trace::{DeviceId, Source, SourceError, ThreadId};
 
-use super::RowEncoding;
+use super::counters::CounterValues;
+use super::{Arguments, RowEncoding};
 use crate::kind::Kind;
-use crate::row::{Row, RowPacker, slot};
+use crate::row::{Event, Row, RowPacker, slot};
 
 /// Spans and operators overlap without bound, and a lane has to end somewhere.
 const MAX_ROWS: usize = 24;
@@ -20,6 +21,8 @@ pub(super) struct HostRows {
     pub threads: Vec<ThreadRows>,
     /// For each stream, by depth: the scopes projected over its operations.
     pub projections: BTreeMap<(DeviceId, u64), Vec<Row>>,
+    pub arguments: Arguments,
+    pub counters: CounterValues,
 }
 
 #[derive(Default)]
@@ -29,16 +32,6 @@ pub(super) struct ThreadRows {
     pub spans: Vec<Row>,
     pub marks: Row,
     pub operators: Vec<Row>,
-    /// By start.
-    pub arguments: Vec<EventArgument>,
-}
-
-/// An argument of the range or mark that has this start and kind.
-pub(crate) struct EventArgument {
-    pub start: u64,
-    pub kind: u32,
-    pub key: StringId,
-    pub value: ArgumentValue,
 }
 
 /// By process.
@@ -46,7 +39,8 @@ pub(super) fn read(job: &Job, sources: &[&dyn Source]) -> Result<Vec<HostRows>, 
     let builders = job.timelines(sources, |process| {
         let joined = &job.processes[process];
         let (encoding, scope_calls) = (RowEncoding::new(job, joined), ScopeCalls::new(joined));
-        Some(RowBuilder { joined, encoding, scope_calls, threads: Vec::new() })
+        let (threads, arguments, counters) = Default::default();
+        Some(RowBuilder { joined, encoding, scope_calls, threads, arguments, counters })
     })?;
     Ok(builders.into_iter().map(|(_, builder)| builder.finish()).collect())
 }
@@ -56,10 +50,9 @@ struct RowBuilder<'a> {
     encoding: RowEncoding,
     scope_calls: ScopeCalls,
     threads: Vec<ThreadEvents>,
+    arguments: Arguments,
+    counters: CounterValues,
 }
-
-/// An event's start, end and kind.
-type Event = (u64, u64, u32);
 
 #[derive(Default)]
 struct ThreadEvents {
@@ -86,26 +79,21 @@ impl RowBuilder<'_> {
     }
 
     fn finish(self) -> HostRows {
-        let Self { joined, encoding, scope_calls, threads } = self;
+        let Self { joined, encoding, scope_calls, threads, arguments, counters } = self;
         let projections = projection_rows(joined, encoding, &scope_calls);
         drop(scope_calls);
         let seal = |ThreadEvents { mut rows, spans, operators }| {
             rows.spans = RowPacker::pack(MAX_ROWS, spans);
             rows.operators = RowPacker::pack(MAX_ROWS, operators);
-            rows.arguments.sort_by_key(|argument| argument.start);
             let all = rows.ranges.iter_mut().chain(&mut rows.spans).chain(&mut rows.operators);
             all.chain([&mut rows.marks]).for_each(Row::seal);
             rows
         };
-        HostRows { threads: threads.into_iter().map(seal).collect(), projections }
-    }
-}
-
-impl ThreadRows {
-    #[inline]
-    fn add_arguments(&mut self, start: u64, kind: u32, arguments: &[Argument]) {
-        for Argument { key, value } in arguments.iter().cloned() {
-            self.arguments.push(EventArgument { start, kind, key, value });
+        HostRows {
+            threads: threads.into_iter().map(seal).collect(),
+            projections,
+            arguments,
+            counters,
         }
     }
 }
@@ -117,11 +105,10 @@ impl Visitor for RowBuilder<'_> {
     fn range(&mut self, range: &Range, arguments: &[Argument]) {
         self.scope_calls.range(range, arguments);
         if !range.is_redundant()
-            && let Some((start, end, kind)) = self.keep(range.scope, range.start_ns, range.end_ns)
+            && let Some(event) = self.keep(range.scope, range.start_ns, range.end_ns)
         {
-            let rows = &mut self.thread(range.thread).rows;
-            slot(&mut rows.ranges, range.depth as usize).push(start, end, kind);
-            rows.add_arguments(start, kind, arguments);
+            let event = Event { value: self.arguments.add(arguments), ..event };
+            slot(&mut self.thread(range.thread).rows.ranges, range.depth as usize).push(event);
         }
     }
 
@@ -132,10 +119,12 @@ impl Visitor for RowBuilder<'_> {
     }
 
     fn mark(&mut self, mark: &timeline::Mark, arguments: &[Argument]) {
-        if let Some((start, end, kind)) = self.keep(mark.scope, mark.time_ns, mark.time_ns) {
-            let rows = &mut self.thread(mark.thread).rows;
-            rows.marks.push(start, end, kind);
-            rows.add_arguments(start, kind, arguments);
+        if let Some(event) = self.keep(mark.scope, mark.time_ns, mark.time_ns) {
+            let event = Event { value: self.arguments.add(arguments), ..event };
+            self.thread(mark.thread).rows.marks.push(event);
+            if let Some(level) = self.joined.payload_level(mark, arguments) {
+                self.counters.add_payload(level, self.encoding);
+            }
         }
     }
 
@@ -158,10 +147,9 @@ fn projection_rows(
         timeline::project(joined, calls, device, |edge, projection| {
             if edge == Edge::End {
                 let kind = Kind::Projection(projection.scope);
-                let (start, end, kind) =
-                    encoding.event(kind, projection.start_ns, projection.end_ns);
+                let event = encoding.event(kind, projection.start_ns, projection.end_ns);
                 let rows = streams.entry((device, projection.stream)).or_default();
-                slot(rows, projection.depth as usize).push(start, end, kind);
+                slot(rows, projection.depth as usize).push(event);
             }
         });
     }

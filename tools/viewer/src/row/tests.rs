@@ -2,11 +2,13 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Row, RowPacker, Window};
+use super::{Event, Mark, Row, RowPacker, Window};
 
 fn sealed(events: &[(u64, u64)]) -> Row {
     let mut row = Row::default();
-    events.iter().for_each(|&(start, length)| row.push(start, start + length, 0));
+    for &(start, length) in events {
+        row.push(Event { start, end: start + length, ..Event::default() });
+    }
     row.seal();
     row
 }
@@ -52,6 +54,25 @@ proptest! {
     }
 
     #[test]
+    fn coarsening_keeps_the_totals_with_two_marks_a_pixel(
+        events in events(),
+        resolution in 1..200_u64,
+        factor in 2..9_u64,
+    ) {
+        let (row, fine) = (sealed(&events), Window { from: 0, to: 10_000, resolution });
+        let marks = row.marks(fine, |some| some.len() / 2);
+        let coarse = row.coarsen(&marks, Window { resolution: resolution * factor, ..fine });
+        let totals = |marks: &[Mark]| {
+            let add = |sum: (usize, usize, u64), mark: &Mark| {
+                (sum.0 + mark.count, sum.1 + mark.hits, sum.2 + mark.summary.amount)
+            };
+            marks.iter().fold((0, 0, 0), add)
+        };
+        prop_assert_eq!(totals(&coarse), totals(&marks));
+        prop_assert!(coarse.len() as u64 <= 2 * (10_000 / (resolution * factor) + 1));
+    }
+
+    #[test]
     fn a_resolution_of_zero_merges_nothing(events in events()) {
         let marks = sealed(&events).marks(Window { from: 0, to: u64::MAX, resolution: 0 }, |_| 0);
         prop_assert_eq!(marks.len(), events.len());
@@ -62,8 +83,8 @@ proptest! {
 fn merged_levels_keep_their_peak() {
     let mut row = Row::of_levels();
     for time in 0..1000 {
-        row.push_interval(time, time + 1);
-        row.values.push(if time == 617 { 900 } else { 5 });
+        let value = if time == 617 { 900 } else { 5 };
+        row.push(Event { start: time, end: time + 1, kind: 0, value });
     }
     row.seal();
     let marks = row.marks(Window { from: 0, to: 1000, resolution: 2000 }, |_| 0);
@@ -72,6 +93,9 @@ fn merged_levels_keep_their_peak() {
 
 #[test]
 fn nested_events_go_on_rows_by_depth_and_the_last_row_takes_the_rest() {
-    let rows = RowPacker::pack(2, vec![(0, 4, 2), (0, 9, 1), (1, 2, 3), (9, 12, 4)]);
-    assert_eq!(rows.iter().map(|row| &row.kinds[..]).collect::<Vec<_>>(), [[1, 4], [2, 3]]);
+    let events = [(0, 4, 2), (0, 9, 1), (1, 2, 3), (9, 12, 4)];
+    let events = events.map(|(start, end, kind)| Event { start, end, kind, value: 0 });
+    let kinds = |row: &Row| row.iter().map(|event| event.kind).collect::<Vec<_>>();
+    let rows = RowPacker::pack(2, events.into());
+    assert_eq!(rows.iter().map(kinds).collect::<Vec<_>>(), [[1, 4], [2, 3]]);
 }

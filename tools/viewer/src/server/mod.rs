@@ -36,7 +36,7 @@ impl Server {
     }
 
     /// Answers requests until the process ends.
-    pub fn serve(&self, timeline: &Timeline<'_>) -> ! {
+    pub fn serve(&self, timeline: &Timeline) -> ! {
         let routes = &Routes::new(timeline);
         thread::scope(|scope| {
             loop {

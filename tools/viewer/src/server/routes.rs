@@ -13,7 +13,7 @@ use crate::search::Hits;
 use crate::{Timeline, page, to_json};
 
 pub(super) struct Routes<'a> {
-    timeline: &'a Timeline<'a>,
+    timeline: &'a Timeline,
     page: String,
     overview: Vec<u8>,
     /// A hash of the overview, by which a page notices that its port now serves another trace.
@@ -23,7 +23,7 @@ pub(super) struct Routes<'a> {
 }
 
 impl<'a> Routes<'a> {
-    pub fn new(timeline: &'a Timeline<'a>) -> Self {
+    pub fn new(timeline: &'a Timeline) -> Self {
         let overview = to_json(&timeline.overview());
         let trace_id = FxBuildHasher.hash_one(&overview);
         Self { timeline, page: page::served(), overview, trace_id, last_search: Mutex::default() }

@@ -1,6 +1,7 @@
 //! What the timeline holds, asked of a server in the test's own process. The tests of the command
 //! and of the page in a browser are in `tests/viewer` at the workspace's root.
 
+mod report;
 mod search;
 mod single_file;
 mod windows;
@@ -32,11 +33,17 @@ fn view(trace: &dyn Source) -> Viewer {
 /// Serves a trace until the tests end.
 fn view_filtered(trace: &dyn Source, filter: Filter) -> Viewer {
     let job = Job::read(&[trace], &Options { filter, ..Options::default() }).unwrap();
-    let timeline = Timeline::new(Box::leak(Box::new(job)), &[trace], "test").unwrap();
+    let timeline = Timeline::new(&job, &[trace], "test").unwrap();
     let server = Server::bind(0).unwrap();
     let viewer = Viewer::at(server.address());
     std::thread::spawn(move || server.serve(&timeline));
     viewer
+}
+
+fn page(trace: &dyn Source) -> String {
+    let (job, mut html) = (Job::read(&[trace], &Options::default()).unwrap(), Vec::new());
+    kernscope_viewer::write_html(&job, &[trace], "test", &mut html).unwrap();
+    String::from_utf8(html).unwrap()
 }
 
 fn report(trace: &dyn Source) -> serde_json::Value {

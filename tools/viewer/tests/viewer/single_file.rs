@@ -4,18 +4,18 @@ use kernscope_viewer_tests::{Training, page_of};
 
 #[test]
 fn a_trace_that_fits_is_not_merged_and_none_of_its_text_is_in_the_markup() {
-    let (html, note) = page_of(Training::of(100), 200_000);
+    let (html, note) = page_of(Training::of(100), 300_000);
     assert_eq!(note, None);
     assert!(!html.contains("<img") && !html.contains("sgemm"));
 }
 
 #[test]
 fn a_larger_trace_keeps_to_the_budget_and_says_what_it_merged() {
-    let (html, note) = page_of(Training::of(5000), 200_000);
-    assert!(html.len() <= 200_000, "{} bytes", html.len());
+    let (html, note) = page_of(Training::of(5000), 300_000);
+    assert!(html.len() <= 300_000, "{} bytes", html.len());
     // Each step also has four projections and its own bar.
     let note = note.unwrap();
-    assert!(note.contains("To fit in 0.2 MB") && note.contains(" of 95000 events"), "{note}");
+    assert!(note.contains("To fit in 0.3 MB") && note.contains(" of 95000 events"), "{note}");
 }
 
 #[test]

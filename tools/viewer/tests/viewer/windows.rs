@@ -136,8 +136,11 @@ fn spans_marks_memory_and_what_never_ended_are_all_drawn() {
     assert_eq!(intervals(&lane("spans")), [("load", 200, 400), ("load", 300, 900)]);
     assert_eq!(intervals(&lane("marks")), [("load", 900, 900)]);
     assert_eq!(lane("memory").iter().map(|mark| mark.amount).collect::<Vec<_>>(), [64, 80, 16]);
-    let warnings = viewer.api("overview")["warnings"].to_string();
-    assert!(warnings.contains("no clean end") && warnings.contains("(host_buffer_full): 3"));
+    let warnings = [
+        "Incomplete: the trace has no clean end. This is what it holds.",
+        "Lost 3 records (host_buffer_full: 3).",
+    ];
+    assert_eq!(viewer.api("overview")["warnings"], json!(warnings));
 }
 
 #[test]
