@@ -1,6 +1,6 @@
 // The colours of bars. An annotation keeps its hue, toned so that text on it can be read.
 
-/** @import { Label, Noun } from "./types" */
+/** @import { Cause, Label, Noun } from "./types" */
 /** @typedef {{ fill: string, soft: string, thin: string, ink: string }} Paint */
 
 /** Hues for names that have no colour. */
@@ -15,6 +15,16 @@ const NOUN_TONES = {
   wait: [4, 0.7],
   copy: [36, 0.78],
   memset: [300, 0.3],
+};
+
+/** @type {Record<Cause, [number, number]>} The same for the segments of a critical path. */
+const CAUSE_TONES = {
+  compute: [156, 0.66],
+  copy: [36, 0.78],
+  communication: [272, 0.62],
+  launch: [212, 0.7],
+  host: [335, 0.48],
+  unknown: [220, 0.06],
 };
 
 /** @typedef {[hue: number, saturation: number, lightness: number]} Hsl */
@@ -76,7 +86,8 @@ function toneOfColor(rgb) {
 }
 
 /** @param {Label} label */
-function toneOf({ name, noun, color }) {
+function toneOf({ name, noun, color, cause }) {
+  if (cause) return CAUSE_TONES[cause];
   if (color !== null) return toneOfColor(color);
   return NOUN_TONES[noun] ?? [hueOfName(name), noun === "operator" ? 0.4 : 0.64];
 }
@@ -126,6 +137,7 @@ export function readTheme() {
     hit: read("hit"),
     busy: read("busy"),
     memory: read("memory"),
+    counter: read("counter"),
     font: read("font"),
   };
 }

@@ -2,11 +2,13 @@
 
 /** @import { Details, Noun, Place } from "./types" */
 /** @import { Child } from "./dom.js" */
+/** @import { Find } from "./search.js" */
 /** @import { View } from "./view.js" */
 import { paintOf } from "./colors.js";
-import { button, byId, element, fill, showFailure, sourcePath, swatch } from "./dom.js";
+import { button, byId, element, fill, keepingFocus, showFailure, sourcePath, swatch } from "./dom.js";
 import { formatBytes, formatDuration, formatInstant } from "./format.js";
 import { locate } from "./layout.js";
+import { CAUSES, followPath } from "./path.js";
 
 /** @type {Record<Noun, string>} */
 const HEADINGS = {
@@ -21,18 +23,18 @@ const HEADINGS = {
   wait: "Blocking call",
   launch: "Launch",
   call: "Call",
+  path: "On the critical path",
 };
-
-/** @typedef {(query: string) => void} Find */
 
 /**
  * A path in which each name finds its scope.
  * @param {string[]} path
  * @param {Find} find
+ * @param {number} [most] Only this many of the last names show.
  */
-function crumbs(path, find) {
-  const links = path.map((name, i) => button("link", () => find(path.slice(0, i + 1).join("/")), name));
-  return element("span", "crumbs", ...links.flatMap((link, i) => (i > 0 ? ["/", link] : [link])));
+function crumbs(path, find, most = path.length) {
+  const links = path.map((name, i) => button("link", () => find(path.slice(0, i + 1).join("/")), name)).slice(-most);
+  return element("span", "crumbs", path.length > most && "…/", ...links.flatMap((link, i) => (i > 0 ? ["/", link] : [link])));
 }
 
 /**
@@ -93,6 +95,7 @@ function factsOf(view, details, find) {
   const rate = kind.bytes && duration > 0 ? ` at ${(kind.bytes / duration).toFixed(1)} GB/s` : "";
   return [
     ["Scope", kind.scope.length > 0 ? crumbs(kind.scope, find) : "none"],
+    ["Function", kind.function.length > 0 && crumbs(kind.function, find, 3)],
     ["Source", kind.source && sourcePath("", kind.source)],
     ["Duration", formatDuration(duration)],
     ["Start", formatInstant(place.start, 1)],
@@ -109,6 +112,36 @@ function factsOf(view, details, find) {
 
 /**
  * @param {View} view
+ * @param {Details} segment
+ * @param {Find} find
+ * @returns {[string, Child][]}
+ */
+function segmentFacts(view, { place, kind: { cause = "unknown", line } }, find) {
+  const { owner } = view;
+  return [
+    ["Cause", `${cause}: ${CAUSES[cause]}`],
+    ["Duration", formatDuration(place.end - place.start)],
+    ["Start", formatInstant(place.start, 1)],
+    ["Event", owner && linkTo(view, owner.place, owner.kind.name)],
+    ["Scope", owner && owner.kind.scope.length > 0 && crumbs(owner.kind.scope, find)],
+    ["Source", owner?.kind.source && sourcePath("", owner.kind.source)],
+    ...(line === undefined ? [] : locationFacts(view, { ...place, line })),
+  ];
+}
+
+/**
+ * @param {View} view
+ * @param {Place} place Of the selected segment.
+ */
+function pathButtons(view, { index }) {
+  const back = Object.assign(button("action", () => followPath(view, -1), "← Its cause"), { title: ",", disabled: index === 0 });
+  const on = Object.assign(button("action", () => followPath(view, 1), "What followed →"), { title: "." });
+  [back.dataset.key, on.dataset.key] = ["back", "on"];
+  return element("div", "actions", back, on);
+}
+
+/**
+ * @param {View} view
  * @param {Find} find
  */
 export function showDetails(view, find) {
@@ -118,10 +151,12 @@ export function showDetails(view, find) {
   byId("details").parentElement?.scrollTo(0, 0);
   fill(byId("details-heading"), details ? HEADINGS[details.kind.noun] : "Details");
   if (!details) return fill(byId("details"));
-  const facts = factsOf(view, details, find).filter(([, value]) => value);
-  fill(
-    byId("details"),
+  const isSegment = details.kind.noun === "path";
+  const facts = (isSegment ? segmentFacts : factsOf)(view, details, find).filter(([, value]) => value);
+  const contents = [
     element("h3", "", swatch(paintOf(details.kind).fill), details.kind.name),
+    isSegment && pathButtons(view, details.place),
     element("dl", "", ...facts.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)])),
-  );
+  ];
+  keepingFocus(byId("details"), () => fill(byId("details"), ...contents));
 }

@@ -34,6 +34,18 @@ export function button(className, action, ...children) {
   return made;
 }
 
+/**
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {Child[]} children
+ */
+export function svg(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, `${value}`);
+  fill(made, ...children);
+  return made;
+}
+
 /** @param {string} color */
 export function swatch(color) {
   const made = element("span", "swatch");

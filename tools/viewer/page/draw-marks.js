@@ -4,7 +4,7 @@
 /** @import { Theme } from "./colors.js" */
 /** @import { View } from "./view.js" */
 import { paintOf } from "./colors.js";
-import { clamp, formatBytes, shortName } from "./format.js";
+import { barText, clamp } from "./format.js";
 import { GUTTER } from "./layout.js";
 import { busyTime, lowerBound } from "./marks.js";
 
@@ -14,8 +14,6 @@ import { busyTime, lowerBound } from "./marks.js";
 const LEAST_BAR = 2;
 /** The opacity of what a search did not find. */
 const DIMMED = 0.3;
-/** Utilisation is averaged over this many pixels. */
-const BIN = 3;
 
 /**
  * Writes as much of `text` as fits.
@@ -43,7 +41,7 @@ export function fitText(context, text, x, y, room) {
  * @param {Marks} marks
  * @param {(i: number, left: number, right: number) => void} each
  */
-function forVisible({ from, to, span, plotWidth }, marks, each) {
+export function forVisible({ from, to, span, plotWidth }, marks, each) {
   const scale = plotWidth / span;
   for (let i = lowerBound(marks.reach, from); marks.start[i] <= to; i++) {
     if (marks.end[i] >= from) each(i, (marks.start[i] - from) * scale, (marks.end[i] - from) * scale);
@@ -57,7 +55,7 @@ function forVisible({ from, to, span, plotWidth }, marks, each) {
  * @param {number} count
  * @param {(column: number, covered: number) => void} each
  */
-function forColumns(left, right, count, each) {
+export function forColumns(left, right, count, each) {
   const last = Math.min(count - 1, Math.max(Math.floor(left), Math.ceil(right) - 1));
   for (let column = Math.max(0, Math.floor(left)); column <= last; column++) {
     each(column, Math.min(right, column + 1) - Math.max(left, column));
@@ -72,7 +70,7 @@ function forColumns(left, right, count, each) {
 export function drawEvents({ context, view, theme }, strip, marks) {
   const { labels, query } = view.frame;
   const [top, height, columns] = [view.yOf(strip.top), strip.height - 1, Math.ceil(view.plotWidth)];
-  const isWork = ["kernels", "copies", "calls", "marks"].includes(strip.lane.role);
+  const isWork = ["kernels", "copies", "calls", "marks", "path"].includes(strip.lane.role);
   const [cover, heaviest] = [new Float32Array(columns), new Float32Array(columns)];
   const [owner, lit] = [new Int32Array(columns).fill(-1), new Uint8Array(columns)];
   context.font = `${clamp(7 + height / 4, 9.5, 12)}px ${theme.font}`;
@@ -103,7 +101,7 @@ export function drawEvents({ context, view, theme }, strip, marks) {
       const textLeft = Math.max(x, GUTTER) + 4;
       context.globalAlpha = query && !isHit ? 0.5 : 1;
       context.fillStyle = paint.ink;
-      fitText(context, shortName(label.name), textLeft, top + height / 2 + 0.5, x + width - textLeft - 2);
+      fitText(context, barText(label), textLeft, top + height / 2 + 0.5, x + width - textLeft - 2);
     }
     if (isHit) {
       context.fillStyle = theme.hit;
@@ -120,71 +118,4 @@ export function drawEvents({ context, view, theme }, strip, marks) {
     context.fillRect(GUTTER + column, top, 1, height);
   });
   context.globalAlpha = 1;
-}
-
-/**
- * A curve's height from 0 to 1 in each bin of pixels.
- * @param {View} view
- * @param {LineStrip} strip
- * @param {Marks} marks
- * @param {number} bin
- */
-export function curveLevels(view, { lane }, marks, bin) {
-  const levels = new Float64Array(Math.ceil(view.plotWidth / bin));
-  forVisible(view, marks, (i, left, right) => {
-    const density = marks.amount[i] / (marks.end[i] - marks.start[i]) || 0;
-    forColumns(left / bin, right / bin, levels.length, (column, covered) => {
-      if (lane.role === "memory") levels[column] = Math.max(levels[column], marks.amount[i] / lane.peak || 0);
-      else levels[column] += covered * density;
-    });
-  });
-  return levels.map((level) => clamp(level, 0, 1));
-}
-
-/**
- * @param {DrawState} state
- * @param {LineStrip} strip
- * @param {Marks} marks
- */
-export function drawCurve({ context, view, theme }, strip, marks) {
-  const isMemory = strip.lane.role === "memory";
-  const bin = isMemory ? 1 : BIN;
-  const [base, height] = [view.yOf(strip.top) + strip.height - 1.5, strip.height - 3];
-  const curve = new Path2D();
-  // Before a memory's first record, its level is not zero but unknown.
-  const left = isMemory ? clamp(view.xOf(marks.start[0] ?? view.to), GUTTER - bin, view.width) : GUTTER - bin;
-  curve.moveTo(left, base);
-  curveLevels(view, strip, marks, bin).forEach((level, column) => {
-    const x = GUTTER + (column + 0.5) * bin;
-    if (x >= left) curve.lineTo(column === 0 ? left : x, base - level * height);
-  });
-  curve.lineTo(view.width + bin, base);
-  context.fillStyle = context.strokeStyle = isMemory ? theme.memory : theme.busy;
-  context.lineWidth = 1;
-  context.lineJoin = "round";
-  context.stroke(curve);
-  context.globalAlpha = 0.25;
-  context.fill(curve);
-  context.globalAlpha = 1;
-  if (isMemory) {
-    drawPeak({ context, view, theme }, strip, base - height);
-  }
-}
-
-/**
- * A dot where a memory was fullest, with its level. If that is out of sight, the level stands at the left.
- * @param {DrawState} state
- * @param {LineStrip} strip
- * @param {number} y
- */
-function drawPeak({ context, view, theme }, { lane, height }, y) {
-  const [x, text] = [view.xOf(lane.peak_time), `peak ${formatBytes(lane.peak)}`];
-  context.beginPath();
-  context.arc(x, y + 1, 3, 0, 2 * Math.PI);
-  context.fill();
-  context.font = `10px ${theme.font}`;
-  context.fillStyle = theme.text;
-  const isInSight = x >= GUTTER && x <= view.width;
-  const left = isInSight ? Math.min(x + 6, view.width - context.measureText(text).width - 14) : GUTTER + 6;
-  context.fillText(text, left, y + height / 2);
 }

@@ -4,7 +4,9 @@
 /** @import { DrawState } from "./draw-marks.js" */
 /** @import { View } from "./view.js" */
 import { readTheme } from "./colors.js";
-import { drawCurve, drawEvents, fitText } from "./draw-marks.js";
+import { drawCurve, formatLevel } from "./draw-curves.js";
+import { drawEvents, fitText } from "./draw-marks.js";
+import { drawPath } from "./draw-path.js";
 import { clamp, formatCount, formatDuration, formatInstant } from "./format.js";
 import { GROUP_HEIGHT, GUTTER, RULER, isCurve } from "./layout.js";
 
@@ -80,17 +82,19 @@ function drawTrack({ context, view, theme }, { top, height, track }) {
   const bottom = view.yOf(top) + height;
   context.fillStyle = theme.grid;
   context.fillRect(0, bottom - 1, view.width, 1);
-  const hasTwoLines = track.subtitle !== "" && height >= 36;
+  const [lane] = track.lanes;
+  const subtitle = lane.range ? [...new Set([0, 1].map((level) => formatLevel(lane, level)))].join(" to ") : track.subtitle;
+  const hasTwoLines = subtitle !== "" && height >= 36;
   // The title stays in sight while its track does.
   const y = Math.min(Math.max(view.yOf(top), RULER + (view.stuckHeading ? GROUP_HEIGHT : 0)) + 14, bottom - (hasTwoLines ? 25 : 11));
-  const room = GUTTER - 74;
+  const room = GUTTER - (lane.range ? 20 : 74);
   context.font = `500 11.5px ${theme.font}`;
   context.fillStyle = theme.text;
   const used = fitText(context, track.title, 12, y, room) + 6;
   context.font = `10.5px ${theme.font}`;
   context.fillStyle = theme.muted;
-  if (hasTwoLines) fitText(context, track.subtitle, 12, y + 14, room);
-  else fitText(context, track.subtitle, 12 + used, y, room - used);
+  if (hasTwoLines) fitText(context, subtitle, 12, y + 14, room);
+  else fitText(context, subtitle, 12 + used, y, room - used);
 }
 
 /**
@@ -133,6 +137,7 @@ function outline({ context, view, theme }, { start, end, line }) {
 function drawSelection(state) {
   const { context, view, theme } = state;
   const [{ selection }, [first]] = [view, view.launched];
+  if (view.owner) outline(state, view.owner.place);
   const ends = first ? [first.place, selection?.place] : [selection?.place, selection?.links.launch?.place];
   const [to, from] = ends.map((place) => place && outline(state, place));
   if (!to || !from) return;
@@ -212,6 +217,7 @@ export function drawTimeline(canvas, view) {
       const marks = strip.type === "line" && view.frame.lines.get(strip.line);
       if (marks) (isCurve(strip.lane) ? drawCurve : drawEvents)(state, strip, marks);
     }
+    drawPath(state);
   });
   drawRuler(state, ticks);
   drawHighlight(state);

@@ -41,7 +41,7 @@ function lightUp(frame, { kinds, links }, query) {
   const text = query.toLowerCase();
   /** @param {Description} kind */
   const holdsText = (kind) =>
-    [kind.short_name, kind.full_name, kind.scope.join("/")].some((name) => name.toLowerCase().includes(text));
+    [kind.short_name, kind.full_name, kind.scope.join("/"), kind.function.join("/")].some((name) => name.toLowerCase().includes(text));
   const isId = /^\d+$/.test(query) && links.some((line) => line.some((own) => own?.correlation === query));
   const inOperator = kinds.map((kind) => query !== "" && kind.operator.join("/").toLowerCase().includes(text));
   const matches = kinds.map((kind, label) => inOperator[label] || (query !== "" && holdsText(kind)));

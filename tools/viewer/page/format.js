@@ -1,5 +1,7 @@
 // Numbers, as people read them.
 
+/** @import { Label } from "./types" */
+
 /** @type {[number, string][]} */
 const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
 
@@ -39,6 +41,34 @@ export function formatBytes(bytes) {
  * @param {string} name
  */
 export const shortName = (name) => name.replace(/^nn\.Module: /, "");
+
+/**
+ * What a bar says. A segment of a critical path names its cause, unless it is an operation's own time.
+ * @param {Label} label
+ */
+export const barText = ({ name, cause }) => (cause === "host" || cause === "launch" || cause === "unknown" ? `${cause} · ${name}` : shortName(name));
+
+/**
+ * An amount with a decimal prefix, such as `1.25 T` or `310 GB`.
+ * @param {number} amount
+ * @param {string} unit
+ */
+export function formatRate(amount, unit) {
+  const power = clamp(Math.floor(Math.log10(amount * 1.0005) / 3), 0, 6);
+  return `${threeFigures(amount / 1000 ** power)} ${" kMGTPE"[power].trim()}${unit}`.trim();
+}
+
+/**
+ * A counter's value.
+ * @param {number} value
+ * @param {string} unit
+ */
+export function formatValue(value, unit) {
+  if (unit === "bytes" && value >= 0) return formatBytes(Math.round(value));
+  const size = Math.abs(value);
+  const text = size >= 1000 && size < 1e12 ? formatCount(Math.round(value)) : `${Number(value.toPrecision(4))}`;
+  return `${text} ${unit}`.trim();
+}
 
 /** @param {number} count */
 export const formatCount = (count) => count.toLocaleString("en-US");

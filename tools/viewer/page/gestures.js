@@ -4,10 +4,11 @@
 /** @import { View } from "./view.js" */
 import { paintOf } from "./colors.js";
 import { byId, element, hideTip, showFailure, showTip, swatch } from "./dom.js";
-import { curveLevels } from "./draw-marks.js";
-import { formatBytes, formatCount, formatDuration, formatShare } from "./format.js";
+import { curveLevels, formatLevel } from "./draw-curves.js";
+import { barText, formatCount, formatDuration, formatShare } from "./format.js";
 import { GROUP_HEIGHT, GUTTER, RULER, isCurve } from "./layout.js";
 import { busyTime, markAt } from "./marks.js";
+import { followPath, togglePath } from "./path.js";
 
 /** A press that moves no further than this is a click, and a click may miss by as much. */
 const SLACK = 3;
@@ -35,10 +36,11 @@ function pick(view, { offsetX, offsetY }) {
  */
 function describeCurve(view, strip, marks, x) {
   const level = curveLevels(view, strip, marks, 1)[Math.floor(x - GUTTER)] ?? 0;
-  if (strip.lane.role !== "memory") return `${formatShare(level, 1)} busy`;
-  if (isOnPeak(view, strip, x)) return `${formatBytes(strip.lane.peak)} at the peak. Click to zoom in.`;
-  const isKnown = marks.start[0] <= view.timeAt(x + 1);
-  return isKnown ? `${formatBytes(Math.round(level * strip.lane.peak))} in use` : "Not recorded yet";
+  const { lane } = strip;
+  if (lane.role === "utilisation") return `${formatShare(level, 1)} busy`;
+  if (isOnPeak(view, strip, x)) return `${formatLevel(lane, 1)} at the peak. Click to zoom in.`;
+  if (!(marks.start[0] <= view.timeAt(x + 1))) return "Not recorded yet";
+  return lane.role === "memory" ? `${formatLevel(lane, level)} in use` : `${strip.track.title}: ${formatLevel(lane, level)}`;
 }
 
 /**
@@ -46,7 +48,7 @@ function describeCurve(view, strip, marks, x) {
  * @param {LineStrip} strip
  * @param {number} x
  */
-const isOnPeak = (view, { lane }, x) => lane.role === "memory" && Math.abs(view.xOf(lane.peak_time) - x) <= 2 * SLACK;
+const isOnPeak = (view, { lane }, x) => lane.peak > 0 && Math.abs(view.xOf(lane.peak_time) - x) <= 2 * SLACK;
 
 /**
  * @param {View} view
@@ -56,7 +58,8 @@ const isOnPeak = (view, { lane }, x) => lane.role === "memory" && Math.abs(view.
 function describeMark(view, marks, i) {
   const label = view.frame.labels[marks.label[i]];
   const [time, count] = [formatDuration(busyTime(marks, i)), marks.count[i]];
-  const name = count === 1 ? label.name : `${label.name} and ${formatCount(count - 1)} more`;
+  const own = label.cause ? barText(label) : label.name;
+  const name = count === 1 ? own : `${own} and ${formatCount(count - 1)} more`;
   return [swatch(paintOf(label).fill), element("b", "", time), name];
 }
 
@@ -192,6 +195,9 @@ function followKeys(view, pivot) {
     if (event.key === "f") view.focus();
     if (event.key === "0") byId("fit").click();
     if (event.key === "c") view.toggleAll();
+    if (event.key === "p") togglePath(view);
+    if (event.key === ",") followPath(view, -1);
+    if (event.key === ".") followPath(view, 1);
     if (!(event.code in motions)) return;
     event.preventDefault();
     if (held.has(event.code)) return;

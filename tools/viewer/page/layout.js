@@ -11,8 +11,10 @@ export const MAX_LINES = 500;
 /** @type {Record<Role, [string, number]>} Each lane's caption, and the height of its lines. */
 const LANES = {
   steps: ["", 18],
+  path: ["", 18],
   utilisation: ["busy", 30],
   memory: ["memory", 30],
+  counter: ["", 32],
   projections: ["scopes", 17],
   envelopes: ["programs", 17],
   kernels: ["kernels", 21],
@@ -28,9 +30,16 @@ const TRACK_PADDING = 4;
 const FOLD_HEIGHT = 20;
 
 /** @param {Lane} lane */
-export const isCurve = (lane) => lane.role === "utilisation" || lane.role === "memory";
+export const isCurve = (lane) => ["utilisation", "memory", "counter"].includes(lane.role);
 
 /**
+ * The line of a group's critical path, if it has one.
+ * @param {Group | undefined} group
+ */
+export const pathLineOf = (group) => group?.tracks.find(({ lanes }) => lanes[0].role === "path")?.lanes[0].lines.start;
+
+/**
+ * @param {Track} track
  * @param {Lane} lane
  * @param {number} top
  * @param {number} height Of each line.
@@ -38,10 +47,10 @@ export const isCurve = (lane) => lane.role === "utilisation" || lane.role === "m
  * @param {(line: number) => boolean} isShown
  * @returns {Strip[]}
  */
-function layOutLane(lane, top, height, caption, isShown = () => true) {
+function layOutLane(track, lane, top, height, caption, isShown = () => true) {
   const { start, end } = lane.lines;
   const lines = Array.from({ length: end - start }, (_, i) => start + i).filter(isShown);
-  return lines.map((line, i) => ({ type: "line", top: top + i * height, height, line, lane, caption: i ? "" : caption }));
+  return lines.map((line, i) => ({ type: "line", top: top + i * height, height, line, track, lane, caption: i ? "" : caption }));
 }
 
 /**
@@ -51,13 +60,13 @@ function layOutLane(lane, top, height, caption, isShown = () => true) {
  * @param {number} scale
  */
 function layOutClosed(group, top, scale) {
-  const lanes = group.tracks.flatMap((track) => track.lanes);
+  const lanes = group.tracks.flatMap((track) => track.lanes.map((lane) => ({ track, lane })));
   /** @type {Strip[]} */
   const strips = [];
   let bottom = top + 2;
-  for (const lane of lanes.filter(({ role }) => role === "utilisation" || role === "kernels")) {
+  for (const { track, lane } of lanes.filter(({ lane: { role } }) => role === "utilisation" || role === "kernels")) {
     const height = Math.floor((isCurve(lane) ? 18 : 10) * scale);
-    const lines = layOutLane(lane, bottom, height, isCurve(lane) ? "busy" : "");
+    const lines = layOutLane(track, lane, bottom, height, isCurve(lane) ? "busy" : "");
     strips.push(...lines);
     bottom += lines.length * height;
   }
@@ -81,7 +90,7 @@ function layOutOpen(group, top, scale, folded) {
     let y = bottom + TRACK_PADDING;
     for (const lane of track.lanes) {
       const [caption, height] = [LANES[lane.role][0], Math.round(LANES[lane.role][1] * scale)];
-      const own = layOutLane(lane, y, height, caption, isShown);
+      const own = layOutLane(track, lane, y, height, caption, isShown);
       lines.push(...own);
       if (own.length > 0) y += own.length * height + 1;
     }

@@ -1,163 +1,164 @@
-// The scope tree as a table that sorts by any column.
+// A tree of scopes, operators or functions as a table: either nested, or flat with one row for each name.
 
-/** @import { Scope } from "./types" */
 /** @import { Branch, Metric } from "./scope-tree.js" */
+/** @import { Column } from "./table.js" */
+/** @import { Find } from "./search.js" */
 import { paintOf } from "./colors.js";
-import { button, byId, element, fill, keepingFocus, swatch } from "./dom.js";
-import { formatCount, formatDuration, formatShare, formatShortCount, shortName } from "./format.js";
-import { isMadeUp, pathOf } from "./scope-tree.js";
+import { button, element, swatch } from "./dom.js";
+import { formatDuration, formatRate, formatShare, formatShortCount, shortName } from "./format.js";
+import { descendants, flatten, isMadeUp, lineage, pathOf } from "./scope-tree.js";
+import { Table, withFigures } from "./table.js";
 import { changeUrl, urlNumbers } from "./url.js";
-
-/** @typedef {{ name: string, value: (scope: Scope) => number, format: (value: number) => string }} Column */
 
 /** This many rows are unfolded at first. */
 const FIRST_ROWS = 40;
-/** The table grows by this many rows at a time. */
-const PAGE = 500;
 /** Pixels for each level. */
 const INDENT = 10;
-/** A name is cut after about this many characters. If the panel is too narrow for that, it scrolls. */
-const NAME_CHARACTERS = 36;
+/** Pixels for the fold button, the swatch and the padding. */
+const NAME_MARGIN = 48;
 
 /**
- * About how many pixels a row's first cell needs, with its fold button and its swatch.
- * @param {[Branch, number]} row
+ * @param {string} name
+ * @param {"flops" | "bytes" | "items"} key
+ * @param {string} unit
+ * @returns {Column<Branch>}
  */
-const nameWidth = ([branch, depth]) =>
-  48 + depth * INDENT + 7 * Math.min(NAME_CHARACTERS, shortName(branch.scope.name).length);
+const rateColumn = (name, key, unit) => ({
+  name,
+  title: "Its declared work, over its device time, or over its host time if it has none",
+  value: ({ scope }) => (scope.work?.time ? (1e9 * scope.work[key]) / scope.work.time : null),
+  format: (rate) => formatRate(rate, unit),
+  width: 70,
+});
 
-export class ScopeTable {
+/** @type {Column<Branch>[]} */
+const RATES = [
+  rateColumn("FLOP/s", "flops", ""),
+  rateColumn("Bytes/s", "bytes", "B"),
+  rateColumn("Items/s", "items", ""),
+  { name: "of roof", title: "How near it is to the device's peak", value: ({ scope }) => scope.work?.roof ?? null, format: (share) => formatShare(share, 1) },
+];
+
+/** @type {Column<Branch>[]} */
+const CALLS = [
+  { name: "Calls", title: "How often it was called", value: ({ scope }) => scope.calls, format: formatShortCount, width: 50 },
+  { name: "median", title: "The median host time of one call", value: ({ scope }) => scope.median, format: formatDuration },
+  { name: "p99", title: "The host time that 99% of the calls don't exceed", value: ({ scope }) => scope.p99, format: formatDuration },
+  { name: "max", title: "The host time of the longest call", value: ({ scope }) => scope.max, format: formatDuration },
+  { name: "Backward", title: "Device time of the backward operators whose forward operator ran in it", value: ({ scope }) => scope.backward, format: formatDuration, width: 76 },
+  { name: "Ops", title: "Its kernels, copies and memsets", value: ({ scope }) => scope.ops, format: formatShortCount, width: 50 },
+];
+
+/**
+ * The first two are the first metric's total and its self time.
+ * @param {Branch} root
+ * @param {Metric[]} metrics
+ * @param {Branch[]} rows
+ * @returns {Column<Branch>[]}
+ */
+function columnsOf(root, metrics, rows) {
+  /** @type {Column<Branch>[]} */
+  const [total, self, ...others] = metrics.flatMap((metric) => [
+    { name: metric.name, title: `${metric.title}, with what is under it`, value: (/** @type {Branch} */ { scope }) => metric.total(scope), format: formatDuration, width: Math.max(66, 7.5 * metric.name.length) },
+    { name: "self", title: `${metric.title}, without what is under it`, value: (/** @type {Branch} */ { scope }) => metric.self(scope), format: formatDuration },
+  ]);
+  const whole = total.value(root) ?? 0;
+  return [{ ...total, whole }, { ...self, whole }, ...withFigures([...RATES, ...others, ...CALLS], rows)];
+}
+
+/**
+ * The branches to unfold so that the heaviest few rows show.
+ * @param {Branch} root
+ * @param {Metric} metric
+ */
+function heaviestBranches(root, { total }) {
   /** @type {Set<Branch>} */
-  #unfoldedAtFirst = new Set();
-  /** @type {Set<number>} The branches that the user has folded or unfolded. */
-  #toggled = new Set();
-  #limit = PAGE;
-  #isReversed = false;
-
-  /**
-   * @param {Branch} root
-   * @param {Metric[]} metrics
-   * @param {(query: string) => void} find
-   */
-  constructor(root, metrics, find) {
-    this.root = root;
-    this.find = find;
-    /** @type {Column[]} */
-    this.columns = metrics.flatMap(({ name, total, self }) => [
-      { name, value: total, format: formatDuration },
-      { name: "self", value: self, format: formatDuration },
-    ]);
-    this.columns.push({ name: "Calls", value: (scope) => scope.calls, format: formatShortCount });
-    if (root.scope.ops > 0) this.columns.push({ name: "Ops", value: (scope) => scope.ops, format: formatShortCount });
-    /** @type {Column | null} `null` sorts by name. */
-    this.order = this.columns[0];
-    this.#unfoldHeaviest();
+  const unfolded = new Set();
+  const folded = [...root.children];
+  for (let rows = folded.length; rows < FIRST_ROWS && folded.length > 0; ) {
+    const [heaviest] = folded.sort((a, b) => total(b.scope) - total(a.scope)).splice(0, 1);
+    rows += heaviest.children.length;
+    unfolded.add(heaviest);
+    folded.push(...heaviest.children);
   }
+  return unfolded;
+}
+
+/**
+ * @param {Branch} branch
+ * @param {HTMLElement} fold
+ * @param {Find} find
+ */
+function nameCell(branch, fold, find) {
+  const name = button("name", () => find(pathOf(branch)), shortName(branch.scope.name));
+  name.disabled = isMadeUp(branch);
+  const cell = element("td", "", element("div", "", fold, swatch(paintOf(branch.label).fill), name));
+  cell.style.paddingLeft = `${6 + (lineage(branch).length - 1) * INDENT}px`;
+  cell.title = [pathOf(branch), branch.scope.source ?? ""].join("\n").trim();
+  return cell;
+}
+
+/** @param {string} heading */
+const namesOf = (heading) => ({
+  heading,
+  name: (/** @type {Branch} */ branch) => shortName(branch.scope.name),
+  indent: (/** @type {Branch} */ branch) => NAME_MARGIN + (lineage(branch).length - 1) * INDENT,
+  empty: "The trace has no scopes.",
+});
+
+/**
+ * The URL lists the branches that the user has folded or unfolded.
+ * @param {string} heading
+ * @param {Branch} root
+ * @param {Metric[]} metrics
+ * @param {Find} find
+ */
+export function nestedTable(heading, root, metrics, find) {
+  const unfoldedAtFirst = heaviestBranches(root, metrics[0]);
+  /** @type {Set<number>} */
+  let toggled = new Set();
+  const isUnfolded = (/** @type {Branch} */ branch) => unfoldedAtFirst.has(branch) !== toggled.has(branch.id);
 
   /** @param {Branch} branch */
-  #isUnfolded(branch) {
-    return this.#unfoldedAtFirst.has(branch) !== this.#toggled.has(branch.id);
-  }
-
-  #unfoldHeaviest() {
-    const weight = this.columns[0].value;
-    const folded = [...this.root.children];
-    for (let rows = folded.length; rows < FIRST_ROWS && folded.length > 0; ) {
-      const [heaviest] = folded.sort((a, b) => weight(b.scope) - weight(a.scope)).splice(0, 1);
-      rows += heaviest.children.length;
-      this.#unfoldedAtFirst.add(heaviest);
-      folded.push(...heaviest.children);
-    }
-  }
-
-  /**
-   * @param {Branch} parent
-   * @param {number} depth
-   * @returns {[Branch, number][]}
-   */
-  #rowsUnder(parent, depth) {
-    const { order } = this;
-    const sorted = parent.children.toSorted(({ scope: a }, { scope: b }) =>
-      order ? order.value(b) - order.value(a) : a.name.localeCompare(b.name, "en", { numeric: true }),
-    );
-    return (this.#isReversed ? sorted.reverse() : sorted).flatMap((branch) => [
-      [branch, depth],
-      ...(this.#isUnfolded(branch) ? this.#rowsUnder(branch, depth + 1) : []),
-    ]);
-  }
-
-  /** @param {Column | null} column */
-  #heading(column) {
-    const position = column ? this.columns.indexOf(column) : -1;
-    const sort = () => {
-      changeUrl({ sort: [position, Number(column === this.order && !this.#isReversed)].join() });
-      this.show();
-    };
-    const sorter = button("", sort, column?.name ?? "Scope");
-    sorter.dataset.key = `sort${position}`;
-    const heading = element("th", "", sorter);
-    if (column === this.order) heading.ariaSort = this.#isReversed === !column ? "descending" : "ascending";
-    return heading;
-  }
-
-  /**
-   * @param {Branch} branch
-   * @param {number} depth
-   */
-  #nameCell(branch, depth) {
+  const foldButton = (branch) => {
     const fold = button("fold", () => {
-      if (!this.#toggled.delete(branch.id)) this.#toggled.add(branch.id);
-      changeUrl({ rows: [...this.#toggled].join() });
-      this.show();
+      if (!toggled.delete(branch.id)) toggled.add(branch.id);
+      changeUrl({ rows: [...toggled].join() });
+      table.show();
     });
-    fold.ariaLabel = "Fold or unfold";
-    fold.ariaExpanded = `${this.#isUnfolded(branch)}`;
     fold.dataset.key = `fold${branch.id}`;
-    fold.disabled = branch.children.length === 0;
-    const name = button("name", () => this.find(pathOf(branch)), shortName(branch.scope.name));
-    name.disabled = isMadeUp(branch);
-    const cell = element("td", "", element("div", "", fold, swatch(paintOf(branch.label).fill), name));
-    cell.style.paddingLeft = `${6 + depth * INDENT}px`;
-    cell.title = [pathOf(branch), branch.scope.source ?? ""].join("\n").trim();
-    return cell;
-  }
+    return Object.assign(fold, { ariaLabel: "Fold or unfold", ariaExpanded: `${isUnfolded(branch)}`, disabled: branch.children.length === 0 });
+  };
+  /** @type {Table<Branch>} */
+  const table = new Table({
+    ...namesOf(heading),
+    columns: columnsOf(root, metrics, descendants(root)),
+    nameCell: (branch) => nameCell(branch, foldButton(branch), find),
+    rows(compare) {
+      toggled = new Set(urlNumbers("rows"));
+      /** @type {(parent: Branch) => Branch[]} */
+      const under = (parent) => parent.children.toSorted(compare).flatMap((it) => [it, ...(isUnfolded(it) ? under(it) : [])]);
+      return under(root);
+    },
+  });
+  return table;
+}
 
-  /** @param {[Branch, number]} row */
-  #row([branch, depth]) {
-    const cells = this.columns.map(({ value, format }) => {
-      const own = value(branch.scope);
-      return element("td", own > 0 ? "" : "nothing", own > 0 ? format(own) : "–");
-    });
-    const { value } = this.columns[0];
-    cells[0].classList.add("share");
-    cells[0].style.setProperty("--share", formatShare(value(branch.scope), value(this.root.scope)));
-    return element("tr", "", this.#nameCell(branch, depth), ...cells);
-  }
-
-  /** The order and the folds are those in the URL. */
-  show() {
-    const [position = 0, isReversed] = urlNumbers("sort") ?? [];
-    [this.order, this.#isReversed] = [this.columns[position] ?? null, isReversed === 1];
-    this.#toggled = new Set(urlNumbers("rows"));
-    keepingFocus(byId("scopes"), () => this.#draw());
-  }
-
-  #draw() {
-    const rows = this.#rowsUnder(this.root, 0);
-    const showMore = () => {
-      this.#limit += PAGE;
-      this.show();
-    };
-    const head = element("thead", "", element("tr", "", ...[null, ...this.columns].map((c) => this.#heading(c))));
-    const body = element("tbody", "", ...rows.slice(0, this.#limit).map((row) => this.#row(row)));
-    byId("scopes").style.setProperty("--figures", `${this.columns.length}`);
-    const widest = rows.reduce((most, row) => Math.max(most, nameWidth(row)), 170);
-    byId("scopes").style.setProperty("--names", `${widest}px`);
-    const hidden = rows.length - this.#limit;
-    fill(
-      byId("scopes"),
-      rows.length > 0 ? element("table", "", head, body) : element("p", "quiet", "The trace has no scopes."),
-      hidden > 0 && button("link quiet", showMore, `Show more (${formatCount(hidden)} left)`),
-    );
-  }
+/**
+ * It is sorted by self time at first.
+ * @param {string} heading
+ * @param {Branch} root
+ * @param {Metric[]} metrics
+ * @param {Find} find
+ * @returns {Table<Branch>}
+ */
+export function flatTable(heading, root, metrics, find) {
+  const rows = flatten(root);
+  return new Table({
+    ...namesOf(heading),
+    columns: columnsOf(root, metrics, rows),
+    firstOrder: 1,
+    nameCell: (branch) => nameCell(branch, element("span", "no-fold"), find),
+    rows: (compare) => rows.toSorted(compare),
+  });
 }

@@ -4,6 +4,8 @@
 import { byId, fill, showFailure } from "./dom.js";
 import { formatCount } from "./format.js";
 
+/** @typedef {(query: string) => void} Find Puts a query in the box, and searches for it. */
+
 export class Search {
   #input = /** @type {HTMLInputElement} */ (byId("query"));
   #count = 0;
@@ -28,6 +30,7 @@ export class Search {
         this.#input.blur();
         this.find("");
         view.highlight = null;
+        view.lightPath(null);
         view.select(null).catch(showFailure);
       }
     });

@@ -1,18 +1,23 @@
 // What the Rust side sends. Times are nanoseconds from the job's start.
 
 export type Role =
-  | "steps" | "utilisation" | "memory" | "projections" | "envelopes" | "kernels" | "copies"
-  | "ranges" | "spans" | "marks" | "operators" | "calls";
+  | "steps" | "path" | "utilisation" | "memory" | "counter" | "projections" | "envelopes"
+  | "kernels" | "copies" | "ranges" | "spans" | "marks" | "operators" | "calls";
 
 export type Noun =
   | "scope" | "projection" | "operator" | "step" | "kernel" | "copy" | "memset" | "envelope"
-  | "wait" | "launch" | "call";
+  | "wait" | "launch" | "call" | "path";
+
+export type Cause = "compute" | "copy" | "communication" | "launch" | "host" | "unknown";
 
 export interface Lane {
   role: Role;
   lines: { start: number; end: number };
   peak: number;
   peak_time: number;
+  /** The values that a counter's level 0 and its peak stand for. */
+  range?: [number, number];
+  unit?: string;
 }
 
 export interface Track {
@@ -25,6 +30,7 @@ export interface Group {
   rank: number;
   subtitle: string;
   tracks: Track[];
+  path: { sentence: string; causes: Record<Cause, number> } | null;
 }
 
 export interface Finding {
@@ -35,6 +41,7 @@ export interface Finding {
   scope?: string[];
   file: string;
   line: number;
+  ranks: number[];
   window: { rank: number; start_ns: number; end_ns: number };
 }
 
@@ -51,6 +58,38 @@ export interface Scope {
   device_self: number;
   cpu: number;
   cpu_self: number;
+  sampled: number;
+  sampled_self: number;
+  backward: number;
+  /** Of one call's host time. */
+  median: number | null;
+  p99: number | null;
+  max: number | null;
+  /** What it declares, the time that its rates are over, and its share of the device's peak. */
+  work: { flops: number; bytes: number; items: number; time: number; roof: number | null } | null;
+}
+
+/** The bins divide the span from the shortest run to the longest into equal ratios. */
+export interface Distribution {
+  min: number;
+  max: number;
+  bins: number[];
+}
+
+export interface Kernel {
+  name: string;
+  full_name: string;
+  kind: string;
+  count: number;
+  untimed: number;
+  sum: number;
+  cpu: number;
+  median: number;
+  p99: number;
+  distribution: Distribution;
+  shape: { grid: number[]; block: number[] } | null;
+  scopes: { path: string[]; count: number; sum_ns: number }[];
+  scope_count: number;
 }
 
 export interface Overview {
@@ -58,20 +97,28 @@ export interface Overview {
   extent: [number, number];
   totals: { ops: number; sum_ns: number; cpu_ns: number; kernels: number };
   busy: [number, number];
+  filter: string;
   warnings: string[];
   notes: string[];
   verdict: "healthy" | "findings" | "inconclusive";
-  inconclusive: string[];
+  conclusion: string;
+  summary: string[];
   findings: Finding[];
   groups: Group[];
+  longest_path: number | null;
   scopes: Scope[];
   operators: Scope[];
+  functions: Scope[];
+  kernels: Kernel[];
 }
 
 export interface Label {
   name: string;
   noun: Noun;
   color: number | null;
+  /** Of a segment of a critical path: its cause, and the first line of the lane that it runs along. */
+  cause?: Cause;
+  line?: number;
 }
 
 export interface Description extends Label {
@@ -80,6 +127,8 @@ export interface Description extends Label {
   scope: string[];
   /** Of a call, the path of the operator that made it. */
   operator: string[];
+  /** Of an operation or a call, the path of the source function that launched or built it. */
+  function: string[];
   source: string | null;
   bytes: number | null;
   facts: [string, string][];
@@ -103,6 +152,8 @@ export interface Links {
     place: Place | null;
   };
   arguments?: [string, string][];
+  /** Of a segment of a critical path: the event whose time it is. */
+  owner?: Place;
 }
 
 export interface Details {
@@ -137,7 +188,7 @@ export interface Marks {
   /** The index of the mark's first event. */
   first: Float64Array;
   count: Float64Array;
-  /** Busy time, or in a memory curve the peak. */
+  /** Busy time, or in a curve of levels the peak. */
   amount: Float64Array;
   hits: Float64Array;
 }
@@ -174,7 +225,7 @@ export type Strip = { top: number; height: number } & (
   | { type: "group"; group: Group; index: number; isOpen: boolean }
   | { type: "track"; track: Track }
   | { type: "fold"; count: number }
-  | { type: "line"; line: number; lane: Lane; caption: string }
+  | { type: "line"; line: number; track: Track; lane: Lane; caption: string }
 );
 
 export type LineStrip = Extract<Strip, { type: "line" }>;

@@ -3,7 +3,7 @@
 /** @import { Details, Frame, Place, Store } from "./types" */
 import { showFailure } from "./dom.js";
 import { clamp } from "./format.js";
-import { GROUP_HEIGHT, GUTTER, MAX_LINES, RULER, layOut, locate } from "./layout.js";
+import { GROUP_HEIGHT, GUTTER, MAX_LINES, RULER, layOut, locate, pathLineOf } from "./layout.js";
 import { changeUrl, urlNumbers, urlParameters } from "./url.js";
 
 const LEAST_SPAN = 20;
@@ -35,6 +35,10 @@ export class View extends EventTarget {
   folded = null;
   /** @type {Details[]} The operations of the selected launch. */
   launched = [];
+  /** @type {Details | null} The event whose time the selected segment of a critical path is. */
+  owner = null;
+  /** @type {number | null} The group whose critical path is lit. */
+  litGroup = null;
   layout = layOut([], this.open);
 
   /** The request that `frame` answers. */
@@ -61,6 +65,11 @@ export class View extends EventTarget {
 
   get span() {
     return this.to - this.from;
+  }
+
+  /** The line of the critical path that is lit. */
+  get pathLine() {
+    return pathLineOf(this.store.overview.groups[this.litGroup ?? -1]);
   }
 
   /** Whether the frame is that of this very view. */
@@ -154,6 +163,13 @@ export class View extends EventTarget {
     this.fold(null);
   }
 
+  /** @param {number | null} group */
+  lightPath(group) {
+    this.litGroup = group;
+    if (this.pathLine !== undefined) this.openAround(this.pathLine);
+    this.changed();
+  }
+
   /** @param {[number, number] | null} lines */
   fold(lines) {
     this.folded = lines;
@@ -224,7 +240,7 @@ export class View extends EventTarget {
     this.remember();
     if (!this.selection) return this.highlight && this.showAround(...this.highlight, 0.04);
     const { place, links } = this.selection;
-    const other = links.launch?.place ?? this.launched[0]?.place ?? place;
+    const other = links.launch?.place ?? this.launched[0]?.place ?? { ...place, line: links.owner?.line ?? place.line };
     this.folded = null;
     this.reveal(place);
     this.showAround(Math.min(place.start, other.start), Math.max(place.end, other.end), 0.25);
@@ -249,8 +265,11 @@ export class View extends EventTarget {
     const details = event && (await this.store.details(event.line, event.index));
     const isLaunch = details?.kind.noun === "launch" || details?.kind.noun === "wait";
     const launched = isLaunch ? await this.store.launched(details.place) : [];
+    const place = details?.links.owner;
+    const owner = place ? await this.store.details(place.line, place.index) : null;
     if (ticket !== this.#selections) return;
-    Object.assign(this, { selection: details, launched });
+    Object.assign(this, { selection: details, launched, owner });
+    if (details?.kind.noun === "path") this.litGroup = locate(this.store.overview.groups, details.place.line).index;
     this.dispatchEvent(new Event("select"));
     this.changed();
   }
@@ -266,6 +285,7 @@ export class View extends EventTarget {
     this.fold(interval("fold"));
     this.query = urlParameters().get("q") ?? "";
     this.highlight = interval("mark");
+    this.litGroup = urlNumbers("path")?.[0] ?? null;
     const [from, to] = interval("t") ?? this.bounds;
     this.show(from, to);
     this.scrollTo(urlNumbers("y")?.[0] ?? 0);
@@ -289,6 +309,7 @@ export class View extends EventTarget {
       open: this.store.overview.groups.length > 1 ? [...this.open].join() || "none" : "",
       fold: this.folded?.join() ?? "",
       mark: this.highlight?.map(Math.round).join() ?? "",
+      path: `${this.litGroup ?? ""}`,
       q: this.query,
       select: place ? `${place.line},${place.index}` : "",
     });
@@ -296,7 +317,8 @@ export class View extends EventTarget {
 
   #request() {
     const lines = this.visibleStrips(OVERSCAN).flatMap((strip) => (strip.type === "line" ? [strip.line] : []));
-    const { from, to, query } = this;
+    const { from, to, query, pathLine } = this;
+    if (pathLine !== undefined && !lines.includes(pathLine)) lines.unshift(pathLine);
     return { from, to, query, pixels: Math.round(this.plotWidth), lines: lines.slice(0, MAX_LINES) };
   }
 
