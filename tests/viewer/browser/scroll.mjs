@@ -2,12 +2,9 @@
 
 import assert from "node:assert/strict";
 
-import { visit } from "./visitor.mjs";
-
-await visit(async (visitor, { groups }) => {
-  await visitor.page.setViewportSize({ width: 1280, height: 720 });
+export default async function (visitor, { groups }) {
   await visitor.open();
-  await visitor.open(`#open=${Array.from({ length: groups }, (_, group) => group)}`);
+  if (groups > 2) await visitor.open(`#open=${Array.from({ length: groups }, (_, group) => group)}`);
   const bar = visitor.page.locator("#scroll-bar");
   const [page, length] = await bar.evaluate(({ clientHeight, scrollHeight }) => [clientHeight, scrollHeight]);
   for (let top = 0; top < length - page; ) {
@@ -18,4 +15,4 @@ await visit(async (visitor, { groups }) => {
   }
   const blank = await visitor.pixelsOf("--panel");
   assert.ok(new Set(blank).size > 2, "the last screen has lanes on it");
-});
+}

@@ -1,9 +1,9 @@
-// What must work in a window of 1280×720. Each check needs a certain trace, so the JSON's `checks`
-// says which to run.
+// What must work in a window of 1280×720. Each check needs a certain trace, so `checks` says which
+// to run.
 
 import assert from "node:assert/strict";
 
-import { visit } from "./visitor.mjs";
+import { runChecks } from "./visitor.mjs";
 
 const intervalOf = ({ t }) => t.split(",").map(Number);
 
@@ -95,7 +95,6 @@ const CHECKS = {
   async "a kernel has its rank, device and stream, and its heading stays"(visitor) {
     const details = await selectFirst(visitor, "gemm", "Kernel");
     for (const fact of ["Rank", "Device", "Stream"]) assert.match(details[fact], /^\d/, fact);
-    assert.doesNotMatch(details.Attribution, /_/);
 
     await visitor.open("#open=0,1&y=90");
     assert.ok((await visitor.pixelsOf("--band"))[30] > 500, "the rank's heading is under the ruler");
@@ -143,7 +142,7 @@ const CHECKS = {
   async "folds, the sort and the flame's zoom are kept"(visitor) {
     const { page } = visitor;
     const focused = () => page.evaluate(() => [document.activeElement.className, document.activeElement.ariaExpanded]);
-    await page.getByRole("button", { name: /^Scope/ }).click();
+    await page.locator("#scopes th button").first().click();
     await page.locator("#flame").getByRole("button", { name: "attention" }).click();
     const panels = () => page.locator(".lower").innerText();
     const sortedAndZoomed = await panels();
@@ -175,6 +174,12 @@ const CHECKS = {
     assert.deepEqual(boxes, ["model.rs:42", 1]);
   },
 
+  async "a kernel with no launch says so in words"(visitor) {
+    const details = await selectFirst(visitor, "orphan", "Kernel");
+    assert.equal(details.Attribution, "no launch was recorded");
+    assert.doesNotMatch(await visitor.page.locator("body").innerText(), /no_launch|no_scope/);
+  },
+
   async "a pan hides the tip"(visitor) {
     await visitor.open("#t=36400,56400");
     await visitor.pointAt("softmax");
@@ -204,11 +209,4 @@ const CHECKS = {
   },
 };
 
-await visit(async (visitor, expected) => {
-  await visitor.page.setViewportSize({ width: 1280, height: 720 });
-  for (const name of expected.checks) {
-    console.log(name);
-    await visitor.open();
-    await CHECKS[name](visitor, expected);
-  }
-});
+export default runChecks(CHECKS);

@@ -2,8 +2,6 @@
 
 import assert from "node:assert/strict";
 
-import { visit } from "./visitor.mjs";
-
 /** The second step's softmax is in the middle, and its launch in sight. */
 const SOFTMAX = "#t=36400,56400";
 
@@ -63,7 +61,7 @@ async function shareTheView(visitor, markup) {
   await visitor.settle();
   const picture = () => visitor.page.locator("#timeline").evaluate((canvas) => canvas.toDataURL());
   const shown = await picture();
-  await visitor.open(new URL(visitor.page.url()).hash);
+  await visitor.open(await visitor.page.evaluate(() => location.hash));
   assert.equal((await visitor.details(markup)).Correlation, "1010");
   assert.ok((await picture()) === shown, "the URL gives the same picture");
   const background = await visitor.page.locator("body").evaluate((body) => getComputedStyle(body).backgroundColor);
@@ -96,7 +94,7 @@ async function move(visitor) {
 
 async function clickAFinding(visitor, { rule, window: { start_ns, end_ns } }) {
   await visitor.open("#t=17990000,17991000");
-  const [from, to] = await visitor.intervalAfter(() => visitor.page.getByText(rule).click());
+  const [from, to] = await visitor.intervalAfter(() => visitor.page.locator(".finding").getByText(rule).click());
   assert.ok(from <= start_ns && end_ns <= to && to - from < 1.5 * (end_ns - start_ns));
 }
 
@@ -104,9 +102,9 @@ async function exploreScopes(visitor, markup) {
   const { page } = visitor;
   const names = () => page.locator("#scopes .name").allTextContents();
   assert.deepEqual((await names()).slice(0, 2), ["train", "attention"]);
-  await page.getByRole("button", { name: /^Scope/ }).click();
+  await page.locator("#scopes th button").first().click();
   assert.deepEqual(await names(), ["train", markup, "attention", "mlp"]);
-  await page.getByRole("button", { name: /^Scope/ }).click();
+  await page.locator("#scopes th button").first().click();
   assert.deepEqual(await names(), ["train", "mlp", "attention", markup]);
 
   const bar = (name) => page.locator("#flame").getByRole("button", { name, exact: true });
@@ -126,11 +124,11 @@ async function exploreScopes(visitor, markup) {
   assert.ok(nameColumn.width > 120, "a narrow window leaves room for the names");
 }
 
-await visit(async (visitor, { markup, finding }) => {
+export default async function (visitor, { markup, finding }) {
   await clickAKernel(visitor);
   await search(visitor, markup);
   await shareTheView(visitor, markup);
   await move(visitor);
   await clickAFinding(visitor, finding);
   await exploreScopes(visitor, markup);
-});
+}

@@ -2,16 +2,9 @@
 
 import assert from "node:assert/strict";
 
-import { visit } from "./visitor.mjs";
+import { assertTime } from "./visitor.mjs";
 
-const NANOSECONDS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 };
-
-function assertTime(text, ns) {
-  const [number, unit] = text.split(" ");
-  assert.ok(Math.abs(number * NANOSECONDS[unit] - ns) <= ns * 0.005, `${text} is not ${ns} ns`);
-}
-
-await visit(async (visitor, { correlation, call, ops: [op] }) => {
+export default async function (visitor, { correlation, call, ops: [op] }) {
   const { page } = visitor;
   await visitor.open(`#t=${op.start_ns},${op.start_ns + op.duration_ns}`);
   await page.getByRole("textbox", { name: "Search" }).fill(`${correlation}`);
@@ -19,7 +12,7 @@ await visit(async (visitor, { correlation, call, ops: [op] }) => {
   await visitor.settle();
 
   // Only the kernel is lit all the way across, by a line under its bar.
-  const underline = (await visitor.pixelsOf("--hit")).findIndex((count) => count > 800);
+  const underline = (await visitor.pixelsOf("--hit")).findIndex((count) => count > 700);
   assert.ok(underline > 0);
   await page.mouse.click(visitor.box.x + 600, visitor.box.y + underline - 5);
   await visitor.waitForText("#details-heading", "Kernel");
@@ -31,4 +24,4 @@ await visit(async (visitor, { correlation, call, ops: [op] }) => {
   assert.equal(details["Launched by"], call.api);
   assertTime(details.Duration, op.duration_ns);
   assertTime(details["Queue delay"], op.queue_delay_ns);
-});
+}

@@ -1,27 +1,29 @@
 // Using the page as a person does: by the mouse, the keys and what is on the screen.
-// A script is run with the page's URL and the JSON of what it should find.
+// A script's default export takes a `Visitor`, and what the page should show. `runner.mjs` calls it.
 
 import assert from "node:assert/strict";
-import { createRequire } from "node:module";
-import { setTimeout } from "node:timers/promises";
 
-// Unlike `import`, `require` looks in NODE_PATH.
-const { chromium } = createRequire(import.meta.url)("playwright-core");
-
-const FLAGS = [
-  "--disable-gpu",
-  "--disable-quic",
-  "--no-first-run",
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-];
 /** Where the lanes begin, after their names. */
 const GUTTER = 208;
-/** A page that loops for ever never answers, and Playwright waits for some answers without limit. */
-const TIMEOUT_MS = 300_000;
+const NANOSECONDS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 };
 
-class Visitor {
+/** Checks that `text` is `ns` to three figures. */
+export function assertTime(text, ns) {
+  const [number, unit] = text.split(" ");
+  assert.ok(Math.abs(number * NANOSECONDS[unit] - ns) <= ns * 0.005, `${text} is not ${ns} ns`);
+}
+
+/** A script that runs those of `checks` that the test names, each on a page that has just opened. */
+export const runChecks = (checks) => async (visitor, expected) => {
+  for (const name of expected.checks) {
+    await visitor.open();
+    await checks[name](visitor, expected).catch((error) => {
+      throw Object.assign(error, { message: `${name}: ${error.message}` });
+    });
+  }
+};
+
+export class Visitor {
   constructor(page, url) {
     this.page = page;
     this.url = url;
@@ -52,9 +54,16 @@ class Visitor {
 
   /** Waits until `test` holds of the URL's parameters, and gives them. */
   async parameters(test) {
-    const of = (url) => Object.fromEntries(new URLSearchParams(new URL(url).hash.slice(1)));
-    await this.page.waitForURL((url) => test(of(url)));
-    return of(this.page.url());
+    for (let href = ""; ; ) {
+      href = await (await this.page.waitForFunction((old) => location.href !== old && location.href, href)).jsonValue();
+      const parameters = Object.fromEntries(new URLSearchParams(new URL(href).hash.slice(1)));
+      if (test(parameters)) return parameters;
+    }
+  }
+
+  /** The interval in view. */
+  async interval() {
+    return (await this.parameters(({ t }) => t)).t.split(",").map(Number);
   }
 
   /** Does something, and gives the interval that the view moved to. */
@@ -77,14 +86,13 @@ class Visitor {
     await this.settle();
   }
 
-  /** Moves down the middle of the timeline until the tip names `name`, and gives that point. */
-  async pointAt(name) {
-    const x = this.box.x + (GUTTER + this.box.width) / 2;
+  /** Moves down the timeline, by default its middle, until the tip names `name`, and gives that point. */
+  async pointAt(name, x = this.box.x + (GUTTER + this.box.width) / 2) {
     for (let y = this.box.y + 30; y < this.box.y + this.box.height; y += 12) {
       await this.page.mouse.move(x, y);
       if ((await this.page.locator("#tip").textContent()).includes(name)) return { x, y };
     }
-    assert.fail(`nothing called ${name} is in the middle of the timeline`);
+    assert.fail(`nothing called ${name} is at x = ${x}`);
   }
 
   /** The details panel's facts, once it shows `name`. */
@@ -97,51 +105,46 @@ class Visitor {
     return Object.fromEntries(names.map((key, i) => [key, values[i]]));
   }
 
-  /** For each row of the lanes' pixels, how many have the colour of a CSS variable. */
+  /** The colours of one row of the lanes, with one for each CSS pixel. */
+  #colorsAt(y) {
+    return this.page.locator("#timeline").evaluate(
+      (canvas, [left, top]) => {
+        const { data } = canvas.getContext("2d").getImageData(0, top * devicePixelRatio, canvas.width, 1);
+        const at = (x) => 4 * (left + x) * devicePixelRatio;
+        return Array.from({ length: canvas.clientWidth - left }, (_, x) => Array.from(data.slice(at(x), at(x) + 3)));
+      },
+      [GUTTER, Math.floor(y - this.box.y)],
+    );
+  }
+
+  async colorAt(x, y) {
+    return (await this.#colorsAt(y))[Math.floor(x - this.box.x - GUTTER)];
+  }
+
+  /** How many separate bars cross a row, in the light theme. A bar is coloured, and the background is grey. */
+  async barsAt(y) {
+    const isColored = (await this.#colorsAt(y)).map((color) => Math.max(...color) - Math.min(...color) > 16);
+    // A letter of a label may break a bar for a few pixels.
+    return isColored.filter((is, x) => is && !isColored.slice(Math.max(0, x - 12), x).includes(true)).length;
+  }
+
+  /** For each row of the lanes' CSS pixels, how many have the colour of a CSS variable. */
   pixelsOf(variable) {
     return this.page.locator("#timeline").evaluate(
       (canvas, [name, left]) => {
         const hex = getComputedStyle(canvas).getPropertyValue(name).trim();
-        const color = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
-        const copy = new OffscreenCanvas(canvas.width - left, canvas.height).getContext("2d");
-        copy.drawImage(canvas, -left, 0);
-        const { data, width, height } = copy.getImageData(0, 0, canvas.width - left, canvas.height);
-        const rows = Array.from({ length: height }, () => 0);
-        for (let at = 0; at < data.length; at += 4) {
-          if (color.every((value, i) => Math.abs(data[at + i] - value) < 6)) rows[Math.floor(at / 4 / width)]++;
+        const [red, green, blue] = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+        const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+        const rows = Array.from({ length: Math.ceil(height / devicePixelRatio) }, () => 0);
+        for (let y = 0; y < height; y++) {
+          for (let at = 4 * (y * width + left * devicePixelRatio); at < 4 * (y + 1) * width; at += 4) {
+            const distance = Math.max(Math.abs(data[at] - red), Math.abs(data[at + 1] - green), Math.abs(data[at + 2] - blue));
+            if (distance < 6) rows[Math.floor(y / devicePixelRatio)] += 1 / devicePixelRatio ** 2;
+          }
         }
         return rows;
       },
       [variable, GUTTER],
     );
-  }
-}
-
-/** Runs `script`, and fails if the page logged a problem or asked for anything outside itself.
- * It may log what matches `tolerated`. */
-export async function visit(script, { tolerated } = {}) {
-  const [url, expected] = process.argv.slice(2);
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: FLAGS, timeout: 300_000 });
-  const problems = [];
-  try {
-    const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, colorScheme: "light" });
-    page.setDefaultTimeout(120_000);
-    page.on("pageerror", (error) => problems.push(error.stack));
-    page.on("console", (message) => {
-      if (message.type() === "error" && !tolerated?.test(message.text())) problems.push(message.text());
-    });
-    await page.route(
-      (target) => !target.href.startsWith(url),
-      (route) => {
-        problems.push(`a request for ${route.request().url()}`);
-        return route.abort();
-      },
-    );
-    const frozen = setTimeout(TIMEOUT_MS, null, { ref: false }).then(() => assert.fail("the page froze"));
-    await Promise.race([script(new Visitor(page, url), JSON.parse(expected)), frozen]);
-    assert.equal(await page.locator("#failure").textContent(), "");
-  } finally {
-    await browser.close();
-    assert.deepEqual(problems, []);
   }
 }

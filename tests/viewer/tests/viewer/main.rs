@@ -1,6 +1,7 @@
 //! `kernscope view` and the single file, end to end.
 
 mod browser;
+mod driver;
 mod real_traces;
 mod serving;
 mod single_file;
@@ -8,8 +9,8 @@ mod single_file;
 use std::path::PathBuf;
 
 use kernscope_test_support::cli;
-
 use kernscope_trace::file::Writer;
+use kernscope_trace::{Sink, Source};
 use kernscope_viewer_tests::{Training, Viewer};
 use tempfile::TempDir;
 
@@ -21,10 +22,14 @@ struct Trace {
 
 impl Trace {
     fn of(training: Training) -> Self {
+        Self::written_by(|sink| training.read(sink).unwrap())
+    }
+
+    fn written_by(write: impl FnOnce(&mut dyn Sink)) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("run.kscope");
         let mut writer = Writer::new(Vec::new());
-        kernscope_trace::Source::read(&training, &mut writer).unwrap();
+        write(&mut writer);
         std::fs::write(&path, writer.finish().unwrap()).unwrap();
         Self { folder, path }
     }
