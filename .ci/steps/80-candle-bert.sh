@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# candle's BERT, with its weights from the Hugging Face hub, under the tracing layer.
+# candle: its BERT, with weights from the Hugging Face hub, under the tracing layer, and a training
+# program under `run --sample`.
 # shellcheck source=.ci/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
@@ -12,3 +13,4 @@ RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) CLIPPY_ARGS=-Dwarnings \
   --config profile.dev.package.candle-nn.opt-level=0
 export KERNSCOPE_TEST_CANDLE_BERT=$example/target/debug/kernscope-candle-bert
 cargo test --test tracing_layer -- --ignored bert::
+KERNSCOPE_TEST_CANDLE_TRAIN=$example/target/debug/train cargo test --test stacks -- --ignored candle::

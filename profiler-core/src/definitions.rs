@@ -1,11 +1,12 @@
 //! Copies entries of the process's tables into a trace, each just before its first use.
 
 use kernscope_trace::{
-    BackendId, Call, DeviceId, IdSet, OriginId, Record, ScopeId, Sink, SiteId, StringId,
+    Address, BackendId, Call, DeviceId, IdSet, OriginId, Record, ScopeId, Sink, SiteId, StackId,
+    StringId,
 };
 
 use crate::backend::catalog;
-use crate::table::{folding, name, origin, scope, site};
+use crate::table::{folding, name, origin, scope, site, stack};
 
 /// A sink, and what has been defined in it.
 pub(crate) struct Defining<S> {
@@ -16,21 +17,40 @@ pub(crate) struct Defining<S> {
     origins: IdSet,
     backends: IdSet,
     devices: IdSet,
+    stacks: DefinedStacks,
     /// The notes on folded names that have been written.
     explanations: Vec<String>,
+}
+
+#[derive(Default)]
+struct DefinedStacks {
+    stacks: IdSet,
+    frames: IdSet,
+    binaries: IdSet,
 }
 
 impl<S: Sink> Defining<S> {
     pub fn new(sink: S) -> Self {
         let [strings, sites, scopes, origins, backends, devices] = Default::default();
-        Self { sink, strings, sites, scopes, origins, backends, devices, explanations: Vec::new() }
+        let (stacks, explanations) = Default::default();
+        Self { sink, strings, sites, scopes, origins, backends, devices, stacks, explanations }
     }
 
     /// Has everything defined again before its next use, for a new part of the trace.
     pub fn forget_definitions(&mut self) {
-        let Self { sink: _, strings, sites, scopes, origins, backends, devices, explanations } =
-            self;
+        let Self {
+            sink: _,
+            strings,
+            sites,
+            scopes,
+            origins,
+            backends,
+            devices,
+            stacks,
+            explanations,
+        } = self;
         explanations.clear();
+        *stacks = DefinedStacks::default();
         for defined in [strings, sites, scopes, origins, backends, devices] {
             *defined = IdSet::default();
         }
@@ -85,6 +105,28 @@ impl<S: Sink> Defining<S> {
         }
     }
 
+    /// Defines a stack, after its callers.
+    pub fn stack(&mut self, mut id: StackId) {
+        let mut missing = Vec::new();
+        while self.stacks.stacks.insert(id.0)
+            && let Some((parent, frame, native)) = stack::get(id)
+        {
+            missing.push((id, parent, frame, native));
+            id = parent;
+        }
+        while let Some((id, parent, frame, native)) = missing.pop() {
+            let stack::NativeFrame { binary, address } = native;
+            if self.stacks.binaries.insert(binary.0) {
+                self.sink.record(Record::Binary(binary, Box::new(stack::binary(binary))));
+            }
+            if self.stacks.frames.insert(frame.0) {
+                let unresolved = Address { binary, address, frames: Vec::new() };
+                self.sink.record(Record::Address(frame, unresolved));
+            }
+            self.sink.record(Record::Stack { id, parent, frame });
+        }
+    }
+
     fn backend(&mut self, id: BackendId) {
         if !self.backends.contains(id.0) {
             self.record(Record::Backend(id, catalog::describe_backend(id)));
@@ -130,6 +172,14 @@ impl<S: Sink> Defining<S> {
                     self.device(device);
                 }
                 self.scope(memory.scope);
+            }
+            Record::Sample(sample) => {
+                for (scope, stack) in
+                    [(sample.scope, sample.stack), sample.waiter.unwrap_or_default()]
+                {
+                    self.scope(scope);
+                    self.stack(stack);
+                }
             }
             _ => {}
         }

@@ -32,6 +32,7 @@ mod runtime;
 mod scope;
 mod serve;
 mod setting;
+pub mod stacks;
 pub mod step;
 mod sync;
 pub mod table;

@@ -7,6 +7,7 @@ use crate::backend::registry::RegistryCalls;
 use crate::measure::{MeasureCalls, MeasuredWorkCalls};
 use crate::recorder::RecorderCalls;
 use crate::runtime::Table;
+use crate::stacks::StackCalls;
 use crate::table::{name, origin, scope, site};
 use crate::thread::amounts::CounterCalls;
 use crate::thread::{InstantCalls, KeyedCalls, RangeCalls, SuspendCalls, TokenCalls};
@@ -37,7 +38,8 @@ static TABLE: Table = Table::new()
     .with::<thread_names::ThreadNameCalls>()
     .with::<CounterCalls>()
     .with::<WorkCalls>()
-    .with::<MeasuredWorkCalls>();
+    .with::<MeasuredWorkCalls>()
+    .with::<StackCalls>();
 
 // `runtime::notes` reads this, and has its layout.
 #[cfg(not(feature = "off"))]

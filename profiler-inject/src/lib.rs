@@ -13,6 +13,7 @@
 //! | `sudden_end` | Finishes it at `_exit`, `exec` and `SIGTERM` |
 //! | `nvtx` | The NVTX tool |
 //! | `cuda`, `opencl` | The hooks of the CUDA driver and of the OpenCL loader |
+//! | `stacks` | Turns on the stacks of launches, and the CPU sampler |
 //! | `build_tools` | Recognises cargo and what it runs in order to build |
 
 #![cfg(target_os = "linux")]
@@ -23,11 +24,16 @@ mod entry;
 mod nvtx;
 mod opencl;
 mod session;
+mod stacks;
 mod sudden_end;
 
 /// Runs when the library is loaded, which is before `main` if it is preloaded.
-fn on_load() {}
+fn on_load() {
+    stacks::sample_if_asked();
+}
 
 /// Runs once in each process that records, forked ones too, just before its first recording. That is
 /// the library's own or that of the program's `init()`.
-fn before_first_recording() {}
+fn before_first_recording() {
+    stacks::take_unless_off();
+}

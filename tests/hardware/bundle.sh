@@ -42,6 +42,8 @@ mkdir -p "$bundle"/{bin,cupti,python}
 for file in hardware-suite kernscope layers timing graph matmul libkernscope_hardware.so; do
   strip -o "$bundle/bin/$file" "$built/$file"
 done
+# Its check needs its symbols, which is what a release build keeps by default.
+strip --strip-debug -o "$bundle/bin/unannotated" "$built/unannotated"
 cp tests/hardware/python/*.py "$bundle/python"
 cp tests/hardware/run.sh "$bundle"
 echo "$(git describe --always --dirty 2>/dev/null || echo unknown), $profile build" >"$bundle/VERSION"

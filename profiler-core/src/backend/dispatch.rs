@@ -21,7 +21,7 @@ use crate::mode::{self, Mode};
 use crate::runtime::{self, Slice, Text};
 use crate::table::name::{self, Name};
 use crate::table::origin;
-use crate::{clock, injection, thread};
+use crate::{clock, injection, stacks, thread};
 
 thread_local! {
     /// The thread's open call, if its beginning was published to the subscribers.
@@ -130,7 +130,10 @@ pub(super) fn begin_call(backend: BackendId, kind: CallKind, api: Name, correlat
         }
         return;
     }
-    thread::call::begin(&describe_call(backend, kind, api, correlation));
+    match stacks::unwinder() {
+        None => thread::call::begin(&describe_call(backend, kind, api, correlation)),
+        Some(unwinder) => begin_call_with_stack(*unwinder, backend, kind, api, correlation),
+    }
     if mode::measuring() {
         publish_call(backend, kind, api, correlation);
     }
@@ -140,6 +143,23 @@ pub(super) fn begin_call(backend: BackendId, kind: CallKind, api: Name, correlat
 fn describe_call(backend: BackendId, kind: CallKind, api: Name, correlation: u64) -> Call {
     let (api, scope, origin) = (name::id(api), thread::current(), origin::running_here());
     Call { backend, correlation, api, kind, scope, origin, ..Call::default() }
+}
+
+/// The stack is taken first, so that the walk isn't part of the call's duration.
+#[cold]
+fn begin_call_with_stack(
+    unwinder: stacks::Unwinder,
+    backend: BackendId,
+    kind: CallKind,
+    api: Name,
+    correlation: u64,
+) {
+    let is_launch = kind.expects_op() || kind == CallKind::Program;
+    let stack = (is_launch && Mode::get().recording()).then(|| unwinder());
+    thread::call::begin(&describe_call(backend, kind, api, correlation));
+    if let Some(stack) = stack {
+        thread::call::stack(stack);
+    }
 }
 
 /// It describes the call again, so that the recording path can keep its own in registers.

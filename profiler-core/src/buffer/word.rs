@@ -32,6 +32,8 @@ pub(crate) const CALL: u64 = 10;
 pub(crate) const CALL_ALIAS: u64 = 11;
 /// With the outcome.
 pub(crate) const CALL_END: u64 = 12;
+/// With the stack.
+pub(crate) const CALL_STACK: u64 = 13;
 /// With the scope, and perhaps [`WITHDRAWN`]. Then the four words of the work. It has 0 for ticks if
 /// it takes the time of the event before it.
 pub(crate) const WORK: u64 = 14;

@@ -57,6 +57,7 @@ impl EventSink for Destination {
                 self.out.call(&call);
                 self.launches.begin(&call);
             }
+            (HostEvent::CallStack(stack), _) => self.out.stack(stack),
             (HostEvent::CallAlias(alias), Some(call)) => self.launches.alias(call, alias),
             (HostEvent::CallEnd(outcome), Some(call)) => self.launches.end_call(call, outcome),
             _ => {}

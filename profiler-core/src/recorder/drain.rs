@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use kernscope_trace::file::Encoder;
-use kernscope_trace::{DeviceId, Process, Record, cause};
+use kernscope_trace::{DeviceId, Process, Record, Sample, StackId, cause};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::destination::Destination;
@@ -23,6 +23,8 @@ use crate::clock::{self, TickConverter};
 use crate::definitions::Defining;
 use crate::lock::lock;
 use crate::process;
+use crate::stacks::{self, ThreadSample};
+use crate::thread::Identity;
 
 /// How often everything is drained and written, and the back ends are flushed. Together with the
 /// time that those take, it bounds what a crash loses.
@@ -69,7 +71,7 @@ pub(super) struct Drain {
     losses: FxHashMap<String, u64>,
 }
 
-/// The streams, and the threads of memory records, that the current part has named.
+/// The streams, and the threads of memory records and samples, that the current part has named.
 #[derive(Default)]
 struct Named {
     streams: FxHashSet<(DeviceId, u64)>,
@@ -198,6 +200,12 @@ impl Drain {
                     self.named = Named::default();
                 }
             }
+            while let Some(sample) = stacks::next_sample() {
+                self.encode_sample(&sample, window);
+                if self.parts.rotate_if_full(&mut self.to, &self.threads) {
+                    self.named = Named::default();
+                }
+            }
             self.parts.set_encoded_until(window.close_ns.unwrap_or(reading_from_ns));
             for (backend, count) in batch.dropped.drain() {
                 self.to.launches.pending.lost(backend, count);
@@ -244,6 +252,28 @@ impl Drain {
             self.to.out.record(Record::Stream { device, stream, name: name.to_string() });
         }
         self.to.out.record(Record::Op(op));
+    }
+
+    fn encode_sample(&mut self, sample: &ThreadSample, window: Window) {
+        let ThreadSample { serial, os_id, name, time_ns, cpu_ns, scope, stack, .. } = *sample;
+        if window.close_ns.is_some_and(|close_ns| time_ns > close_ns) {
+            return;
+        }
+        let identity = Identity { serial, os_id, name };
+        if insert_bounded(&mut self.named.threads, serial) {
+            self.to.define_thread(identity);
+        }
+        let was_waiting = sample.waiter_stack != StackId::ROOT;
+        let waiter = was_waiting.then_some((sample.waiter_scope, sample.waiter_stack));
+        let thread = thread_id(identity);
+        self.to.out.record(Record::Sample(Sample {
+            thread,
+            scope,
+            stack,
+            time_ns,
+            cpu_ns,
+            waiter,
+        }));
     }
 
     fn encode_loss(&mut self, cause: String, count: u64) {

@@ -230,6 +230,7 @@ impl ThreadReader {
             word::SPAN_END => HostEvent::SpanEnd(words.take()),
             word::CALL => HostEvent::Call(word::unpack_call(scope, words.take_array())),
             word::CALL_ALIAS => HostEvent::CallAlias(words.take()),
+            word::CALL_STACK => HostEvent::CallStack(StackId(small)),
             word::CALL_END => HostEvent::CallEnd(Outcome::from_code(small.into())),
             _ => return,
         };

@@ -6,3 +6,4 @@ pub mod origin;
 pub mod scope;
 pub mod site;
 pub(crate) mod slots;
+pub(crate) mod stack;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use kernscope_trace::{Call, Outcome};
+use kernscope_trace::{Call, Outcome, StackId};
 
 use super::events::Events;
 use super::owner;
@@ -28,6 +28,11 @@ pub(crate) fn begin(call: &Call) {
 #[inline]
 pub(crate) fn alias(correlation: u64) {
     if_call_is_recorded(|events| _ = events.admit(word::CALL_ALIAS, 0, [correlation]));
+}
+
+/// Records the stack from which the open call was made.
+pub(crate) fn stack(stack: StackId) {
+    if_call_is_recorded(|events| _ = events.admit(word::CALL_STACK, stack.0, []));
 }
 
 /// Records that the open call has returned.

@@ -179,6 +179,12 @@ impl ThreadState {
         }
     }
 
+    /// The current scope, if the thread with this ID owns the state. Any thread may ask.
+    pub fn scope_if_of(&self, os_id: u64) -> Option<ScopeId> {
+        let is_owner = self.taken.load(Acquire) && self.identity().os_id == os_id;
+        is_owner.then(|| self.position().cursor().scope())
+    }
+
     /// Reads the stack from another thread. Returns `None` if the owner has attached to `epoch`, or
     /// is changing its stack: then its queue or a later snapshot has the answer.
     pub fn snapshot_if_quiet(&self, epoch: u32) -> Option<Snapshot> {

@@ -64,6 +64,21 @@ pub fn is_finished(mut input: impl Read + Seek) -> io::Result<bool> {
     Ok(finished)
 }
 
+/// How many bytes the last chunk lacks, if a crash has cut it short.
+#[inline]
+pub fn missing_bytes(mut input: impl Read + Seek) -> io::Result<u64> {
+    let length = input.seek(SeekFrom::End(0))?;
+    let mut at = FILE_HEADER_BYTES as u64;
+    while at + CHUNK_HEADER_BYTES as u64 <= length {
+        let mut bytes = [0; CHUNK_HEADER_BYTES];
+        input.seek(SeekFrom::Start(at))?;
+        input.read_exact(&mut bytes)?;
+        let Some(header) = ChunkHeader::parse(&bytes) else { break };
+        at += (CHUNK_HEADER_BYTES + header.length) as u64;
+    }
+    Ok(at.saturating_sub(length))
+}
+
 /// The payload of the chunk that `bytes` begin with, if both of its checksums hold.
 fn intact_payload(bytes: &[u8]) -> Option<&[u8]> {
     let (header, rest) = bytes.split_first_chunk()?;

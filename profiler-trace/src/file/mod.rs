@@ -27,7 +27,7 @@ mod writer;
 
 pub use chunk::{Chunk, ChunkClass, VERSION, header, is_kscope};
 pub use encode::Encoder;
-pub use inspect::{Beginning, beginning, is_finished};
+pub use inspect::{Beginning, beginning, is_finished, missing_bytes};
 pub use part::{Part, part_path, parts_in};
 #[cfg(feature = "read")]
 pub use reader::{ReadError, Reader, TraceFile, read, read_as_stored};

@@ -7,6 +7,7 @@ mod inject;
 mod library;
 #[cfg(unix)]
 mod orphans;
+mod stacks;
 mod traces;
 
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ use kernscope_core::{clock, process};
 
 #[cfg(target_os = "linux")]
 use self::inject::InjectArgs;
+use self::stacks::StackArgs;
 use self::traces::{Snapshot, has_placeholder};
 use crate::exit::{self, Result};
 use crate::inputs::ReadArgs;
@@ -40,6 +42,8 @@ pub struct Args {
     /// Also sample the GPU's clocks, power, memory and throttling reasons with NVML
     #[arg(long)]
     nvml: bool,
+    #[command(flatten)]
+    stacks: StackArgs,
     #[cfg(target_os = "linux")]
     #[command(flatten)]
     inject: InjectArgs,
@@ -70,6 +74,7 @@ pub fn run(args: Args) -> Result {
     if args.nvml {
         command.env("KERNSCOPE_NVML", "on");
     }
+    args.stacks.apply(&mut command);
     // Other systems have no library, so there only a program that calls `init()` is recorded.
     #[cfg(target_os = "linux")]
     let _files = args.inject.apply(&mut command);
@@ -78,6 +83,7 @@ pub fn run(args: Args) -> Result {
         .map_err(|error| format!("can't run {name}: {error}"))?;
 
     let written = Snapshot::of(&output).written_since(&before);
+    stacks::resolve(&written);
     let no_trace = format!("wrote no trace to {}", args.output.display());
     let reported = match (written.is_empty(), status.success()) {
         (true, true) => Err(format!("{name} {no_trace}. {NOTHING_TO_RECORD}").into()),

@@ -4,6 +4,7 @@ mod benchmarks;
 mod copies;
 mod cupti_behaviour;
 mod frameworks;
+mod functions;
 mod graphs;
 pub mod launch_cost;
 mod measure;
@@ -19,6 +20,7 @@ pub fn all() -> Vec<Check> {
     let subjects = [
         programs::checks(),
         unmodified::checks(),
+        functions::checks(),
         measure::checks(),
         graphs::checks(),
         stopping::checks(),
