@@ -60,6 +60,13 @@ impl fmt::Display for Table<'_> {
                 }
             }
         }
+        let cut_short: Vec<_> =
+            self.0.iter().filter(|it| !it.converged).map(|it| &*it.name).collect();
+        if !cut_short.is_empty() {
+            let names = cut_short.join(", ");
+            all_notes
+                .push(format!("Stopped at a limit, with more noise than was asked for: {names}."));
+        }
         let mut lines = align(rows);
         lines.extend(all_notes.iter().map(|note| printable(note)));
         f.write_str(&lines.join("\n"))
@@ -144,6 +151,13 @@ fn notes(benchmark: &Benchmark) -> Vec<String> {
             PeakSource::Given => "as given",
         };
         notes.push(format!("The peak for {what} is {peak}, {origin}."));
+        if roofline.share > 1.0 {
+            notes.push(
+                "A share above 100% means that the data was in a cache, or that the declared work or \
+                 its type is wrong."
+                    .into(),
+            );
+        }
     }
     match benchmark.clock_mhz {
         Some((low, high)) if low == high => notes.push(format!("The GPU ran at {low} MHz.")),
@@ -153,11 +167,6 @@ fn notes(benchmark: &Benchmark) -> Vec<String> {
     if benchmark.dropped > 0 {
         let reasons = benchmark.dropped_for.describe();
         notes.push(format!("Samples were dropped while the GPU was throttled by {reasons}."));
-    }
-    if !benchmark.converged {
-        notes.push(format!(
-            "{name} reached its limit of time or samples before it was precise enough."
-        ));
     }
     notes.extend(benchmark.caveats.iter().cloned());
     notes

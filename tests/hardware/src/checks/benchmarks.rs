@@ -43,7 +43,7 @@ pub fn checks() -> Vec<Check> {
     vec![
         Check::new("bench-matmul", matmul),
         Check::new("bench-cold-cache", cold_cache),
-        Check::new("bench-paired", paired),
+        Check::new("bench-paired", paired).timeout_seconds(60),
         Check::new("nvml", nvml),
     ]
 }

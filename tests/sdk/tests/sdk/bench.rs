@@ -130,7 +130,9 @@ fn more_noise_takes_more_samples_and_a_limit_is_reported() {
         assert!(*interval.end() - *interval.start() <= Duration::from_nanos(1010));
 
         let cut_short = run(untimed(20), 5000.0);
-        assert!(!cut_short.converged && cut_short.to_string().contains("k reached its limit"));
+        assert!(
+            !cut_short.converged && cut_short.to_string().contains("noise than was asked for: k.")
+        );
     });
 }
 
@@ -157,6 +159,9 @@ fn the_table_has_rates_the_share_of_a_given_peak_and_each_kernel_by_name() {
                 "The peak for f32 is 10.0 TFLOP/s, as given.",
             ]
         );
+
+        let too_fast = untimed(10).peak_flops(1e12).run("layer", layer).unwrap();
+        assert!(too_fast.to_string().contains("A share above 100% means"), "{too_fast}");
 
         let unknown = untimed(10).run("layer", layer).unwrap();
         assert_eq!((unknown.rates().flops_per_second, unknown.share_of_peak()), (Some(2e12), None));
