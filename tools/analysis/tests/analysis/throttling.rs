@@ -25,7 +25,7 @@ fn sampled(streams: u64, readings: [(u32, u64); 6]) -> Report {
     for (at, (clock, mask)) in (0..).zip(readings) {
         for (name, value) in [(SM_CLOCK, clock.into()), (THROTTLING, mask as f64)] {
             let (name, unit, time_ns) =
-                (trace.string(name), trace.string(""), EPOCH + at * 40 * MS);
+                (trace.string(name), trace.string(""), trace.process.start_ns + at * 40 * MS);
             let sample = CounterSample { time_ns, name, unit, device: Some(GPU), value };
             trace.records.push(Record::Counter(sample));
         }
