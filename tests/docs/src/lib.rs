@@ -36,6 +36,7 @@ pages! {
     report "docs/report.md",
     json "docs/json.md",
     diff "docs/diff.md",
+    run "docs/run.md",
     runtimes "docs/runtimes.md",
     tracing_spans "docs/tracing.md",
     variables "docs/variables.md",
