@@ -91,9 +91,15 @@ impl Metadata {
                 thread.info.name = name;
             }
         }
+        // ROCm numbers a kernel's device after the CPUs, and its list of devices from 0. Where all
+        // in the list are one model, it doesn't matter which is meant.
+        let first = self.devices.values().next();
+        let only_model =
+            first.filter(|first| self.devices.values().all(|other| other.name == first.name));
         for device in trace.devices.iter_mut().filter(|device| device.info.backend == GPU) {
-            if let Some(info) = self.devices.get(&device.info.ordinal) {
-                device.info = info.clone();
+            let ordinal = device.info.ordinal;
+            if let Some(info) = self.devices.get(&ordinal).or(only_model) {
+                device.info = Device { ordinal, ..info.clone() };
             }
         }
     }
