@@ -83,7 +83,9 @@ impl Module {
 
 fn places(site: OpSite) -> impl Iterator<Item = Place> {
     let names = op_name::parse(&site.op_name).into_iter();
-    names.map(move |name| Place::new(name.scopes, &site.file, site.line).with_tag(name.tag))
+    names.map(move |name| {
+        Place::new(name.scopes, &site.file, site.line).with_tag(name.tag).with_work_of(&name.op)
+    })
 }
 
 #[cfg(test)]

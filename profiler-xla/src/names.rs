@@ -8,12 +8,13 @@ use kernscope_formats::op_name::escape;
 /// The `op_name` metadata of an HLO instruction built at `place`: `model/layer[3]/dot`.
 ///
 /// Characters that XLA takes as structure, such as `/` within a name, are percent-escaped, and come
-/// back unchanged in reports.
+/// back unchanged in reports. Work that was declared around the place is appended to the op, as in
+/// `dot__work_0_0_1024_x_x_f32`, which is how it gets through XLA and its compile caches.
 pub fn op_name(place: &Place, op: &str) -> String {
     // The last part is the op, so it cannot be left out.
     let op = if op.is_empty() { "op" } else { op };
     let parts = place.path().iter().map(String::as_str).chain([op]);
-    parts.map(escape).collect::<Vec<_>>().join("/")
+    parts.map(escape).collect::<Vec<_>>().join("/") + &place.work_suffix()
 }
 
 /// The location to write after a StableHLO op built at `place`:

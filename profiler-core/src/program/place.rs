@@ -1,9 +1,12 @@
 //! Where an op was built.
 
-use kernscope_trace::{BuiltWork, OriginPart, ScopeId, Work};
+use kernscope_trace::{BuiltWork, DataType, OriginPart, ScopeId, Work};
 
 use crate::table::scope;
 use crate::table::site::{self, Description};
+
+/// Begins each declaration in a [`Place::work_suffix`].
+const WORK_MARKER: &str = "__work_";
 
 /// Where an op was built: a scope, relative to where the build began, and a source line.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -68,6 +71,36 @@ impl Place {
     /// What [`with_tag`](Self::with_tag) set, or nothing.
     pub fn tag(&self) -> &str {
         &self.tag
+    }
+
+    /// The place's declared work as letters, digits and underscores, to append to an op's name where
+    /// a compiler keeps nothing but names. It is empty if there is none.
+    #[doc(hidden)]
+    pub fn work_suffix(&self) -> String {
+        let describe = |PlaceWork { path, id, work }: &PlaceWork| {
+            let levels_up = self.path.len().saturating_sub(path.len());
+            let [flops, bytes, items] =
+                work.amounts().map(|amount| amount.map_or("x".into(), |amount| amount.to_string()));
+            let data_type = work.data_type().name();
+            format!("{WORK_MARKER}{levels_up}_{id}_{flops}_{bytes}_{items}_{data_type}")
+        };
+        self.work.iter().map(describe).collect()
+    }
+
+    /// The same place, with the work of the [`work_suffix`](Self::work_suffix) that `op` ends in.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_work_of(self, op: &str) -> Self {
+        let parse = |text: &str| {
+            let [levels_up, id, flops, bytes, items, data_type] =
+                text.split('_').collect::<Vec<_>>().try_into().ok()?;
+            let path = self.path[..self.path.len().checked_sub(levels_up.parse().ok()?)?].to_vec();
+            let amounts = [flops, bytes, items].map(|amount| amount.parse().ok());
+            let work = Work::new(amounts, DataType::named(data_type));
+            Some(PlaceWork { path, id: id.parse().ok()?, work })
+        };
+        let work = op.split(WORK_MARKER).skip(1).filter_map(parse).collect();
+        self.with_work(work)
     }
 
     pub(super) fn with_work(self, work: Vec<PlaceWork>) -> Self {

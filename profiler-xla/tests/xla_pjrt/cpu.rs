@@ -98,6 +98,29 @@ fn any_names_come_back_from_a_cached_executable_that_predates_the_capture() {
 
 #[test]
 #[ignore = "needs XLA's CPU plugin"]
+fn declared_work_survives_fusion_and_a_cache_and_counts_for_each_execution() {
+    let _turn = turn();
+    let mut graph = Graph::new("work", false);
+    let x = graph.parameter([2, 2]);
+    let result = {
+        let _block = range!("block", flops = 100, dtype = "f32");
+        let product = graph.dot(&x, &x);
+        let _activation = range!("activation", flops = 8, bytes = 32);
+        let sum = graph.add(&product, &x);
+        graph.tanh(&sum)
+    };
+    let client = client(cpu_plugin(), 1);
+    let cached = client.compile(&graph.finish(&result)).unwrap().serialize().unwrap();
+    let executable = client.load(&cached).unwrap();
+    let input = [client.upload(0, &[0.0; 4], [2, 2]).unwrap()];
+    let run = || (0..3).for_each(|_| drop(executable.run(&[&input]).unwrap()));
+    let work = measure(run).unwrap().work();
+    assert_eq!((work.flops, work.bytes), (Some(300), Some(96)));
+    assert_eq!(record(run).total_work().amounts, [Some(300), Some(96), None]);
+}
+
+#[test]
+#[ignore = "needs XLA's CPU plugin"]
 fn the_table_of_an_optimised_module_has_each_part_of_a_fusion_with_its_source_line() {
     let _turn = turn();
     let client = client(cpu_plugin(), 1);
