@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use kernscope_formats::import::{self, Input};
 use kernscope_model::join::{Job, Options};
+use kernscope_model::peaks::Peaks;
 use kernscope_trace::Source;
 
 use crate::exit::Result;
@@ -52,6 +53,7 @@ impl ReadArgs {
             files,
             options: Options { infer, filter },
             steps: self.steps.clone(),
+            peaks: Peaks::default(),
             progress,
         })
     }
@@ -84,6 +86,8 @@ pub struct Inputs {
     pub options: Options,
     /// The names of the ranges to take as steps.
     pub steps: Vec<String>,
+    /// The peaks that the user gave.
+    pub peaks: Peaks,
     /// Clear it before printing.
     pub progress: Progress,
 }
@@ -96,7 +100,8 @@ impl Inputs {
 
     /// Reads, joins and filters the job.
     pub fn join(&self) -> Result<Job> {
-        let job = Job::read_with_steps(&self.sources(), &self.options, &self.steps)?;
+        let mut job = Job::read_with_steps(&self.sources(), &self.options, &self.steps)?;
+        job.given_peaks = self.peaks;
         let length = Duration::from_nanos(job.end_ns.abs_diff(job.start_ns));
         if self.options.filter.from > Some(length) {
             return Err(

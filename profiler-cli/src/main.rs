@@ -7,6 +7,7 @@ mod exit;
 mod filter;
 mod inputs;
 mod output;
+mod peaks;
 mod progress;
 mod units;
 

@@ -7,6 +7,7 @@ use kernscope_analysis::{CsvTable, Report, TextOptions, TraceBack};
 use crate::exit::Result;
 use crate::inputs::{InputArgs, Inputs};
 use crate::output::{self, TextArgs};
+use crate::peaks::PeakArgs;
 
 /// Say where the time went, and what to try
 #[derive(clap::Args)]
@@ -34,6 +35,9 @@ pub struct Args {
     /// Show the scopes, even if they are only those that a framework makes
     #[arg(long, conflicts_with = "functions")]
     scopes: bool,
+    /// Show the work and the rates of matmuls, attention and convolutions, by shape
+    #[arg(long)]
+    work: bool,
     /// Trace this correlation ID back: its scope, launch, operations and what it waited for
     #[arg(long, value_name = "ID")]
     correlation: Option<u64>,
@@ -41,6 +45,8 @@ pub struct Args {
     text: TextArgs,
     #[command(flatten)]
     inputs: InputArgs,
+    #[command(flatten)]
+    peaks: PeakArgs,
 }
 
 #[derive(clap::ValueEnum, Default, Clone, Copy, PartialEq, Eq)]
@@ -58,6 +64,7 @@ enum Table {
     Devices,
     Steps,
     Findings,
+    Work,
 }
 
 pub fn run(args: Args) -> Result {
@@ -68,9 +75,10 @@ pub fn run(args: Args) -> Result {
         operators: args.operators,
         functions: args.functions,
         scopes: args.scopes,
+        work: args.work,
         ..args.text.options()
     };
-    let inputs = args.inputs.open()?;
+    let inputs = Inputs { peaks: args.peaks.to_peaks(), ..args.inputs.open()? };
     let text = match (args.correlation, args.format) {
         (None, Format::Text) => read(inputs)?.to_text(&options),
         (None, Format::Json) => read(inputs)?.to_json(),
@@ -96,6 +104,7 @@ impl Args {
             Table::Kernels => CsvTable::Kernels,
             Table::Devices => CsvTable::Devices,
             Table::Steps => CsvTable::Steps,
+            Table::Work => CsvTable::Work,
             Table::Findings => CsvTable::Findings,
         }
     }

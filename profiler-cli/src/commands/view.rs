@@ -7,6 +7,7 @@ use kernscope_viewer::{Server, Timeline};
 use crate::exit::Result;
 use crate::inputs::{InputArgs, Inputs};
 use crate::output;
+use crate::peaks::PeakArgs;
 
 /// Open the timeline in a browser
 #[derive(clap::Args)]
@@ -26,13 +27,15 @@ pub struct Args {
     no_open: bool,
     #[command(flatten)]
     inputs: InputArgs,
+    #[command(flatten)]
+    peaks: PeakArgs,
 }
 
 pub fn run(args: Args) -> Result {
     let port = args.port.unwrap_or(0);
     let server = Server::bind(port)
         .map_err(|error| format!("can't listen on port {port}: {error}. Choose another --port."))?;
-    let inputs = args.inputs.open()?;
+    let inputs = Inputs { peaks: args.peaks.to_peaks(), ..args.inputs.open()? };
     let job = inputs.join()?;
     let timeline = Timeline::new(&job, &inputs.sources(), &title(&inputs))?;
     inputs.progress.clear();

@@ -211,6 +211,7 @@ pub fn table(folder: &Path, name: &str) -> Vec<Value> {
                     object[&column] = match field {
                         Field::Null => Value::Null,
                         Field::Long(int) => int.into(),
+                        Field::Double(float) => float.into(),
                         Field::Bool(flag) => flag.into(),
                         Field::Str(text) => text.into(),
                         other => panic!("{column} has a type that Spark may not take: {other:?}"),

@@ -69,7 +69,7 @@ impl Trace {
         trace
     }
 
-    /// Defines a new scope, whether or not one prints alike. Names with `aten::` are operators'.
+    /// Defines a new scope, whether or not one prints alike. Names such as `aten::mm` are operators'.
     pub fn define(&mut self, parent: ScopeId, printed: &str) -> ScopeId {
         let id = self.definitions.len() as u32;
         let indexed = printed.strip_suffix(']').and_then(|rest| rest.split_once('['));
@@ -78,7 +78,7 @@ impl Trace {
             index: indexed.map(|(_, index)| index.into()),
             file: "src/model.rs".into(),
             line: printed.len() as u32,
-            kind: if printed.starts_with("aten::") { SiteKind::Operator } else { SiteKind::User },
+            kind: if is_operator(printed) { SiteKind::Operator } else { SiteKind::User },
             ..Site::default()
         };
         self.definitions.push(Record::Site(SiteId(id), Box::new(site)));
@@ -248,6 +248,10 @@ impl Source for Trace {
         }
         Ok(())
     }
+}
+
+fn is_operator(name: &str) -> bool {
+    ["aten::", "flash_attn::", "record_param_comms"].iter().any(|start| name.starts_with(start))
 }
 
 pub fn sources(traces: &[Trace]) -> Vec<&dyn Source> {

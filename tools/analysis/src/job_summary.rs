@@ -1,6 +1,8 @@
 //! What every summary and finding starts from.
 
-use kernscope_model::join::{Forward, Job, Joined, JoinedOp, NodeId, ScopeNode, ScopeTree};
+use kernscope_model::join::{
+    Forward, Job, Joined, JoinedOp, NodeId, ScopeNode, ScopeTree, ScopeWork,
+};
 use kernscope_trace::{DeviceId, DeviceKind, OpKind};
 use rustc_hash::FxHashMap;
 
@@ -72,6 +74,8 @@ pub(crate) struct ProcessSummary<'a> {
     pub job_nodes: Vec<JobNode>,
     /// The time of backward operators, by where their forward operators ran.
     pub backward: FxHashMap<Forward, BackwardTime>,
+    /// By node of the process's tree. Empty if it declared no work.
+    pub scope_work: Vec<ScopeWork>,
     /// `None` where the filter left nothing.
     groups: Vec<Option<Group<'a>>>,
     job_start_ns: i64,
@@ -97,7 +101,14 @@ impl<'a> ProcessSummary<'a> {
             });
             group.tally += group.tally_of(op);
         }
-        Self { joined, job_nodes, backward: backward_times(joined), groups, job_start_ns }
+        Self {
+            joined,
+            job_nodes,
+            backward: backward_times(joined),
+            scope_work: joined.scope_work(),
+            groups,
+            job_start_ns,
+        }
     }
 
     /// Every group, those of envelopes included.

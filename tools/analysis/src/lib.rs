@@ -25,11 +25,12 @@ mod traceback;
 mod verdict;
 mod wall_time;
 mod what_if;
+mod work;
 
 pub use critical_path::{
     Bound, Causes, CriticalPath, KernelOnPath, RankOnPath, ScopeOnPath, StepOnPath,
 };
-pub use diff::{Change, Compared, Diff, DiffBy, Measure, Run, Subject};
+pub use diff::{Change, Compared, Diff, DiffBy, Measure, RateChange, Run, Subject, Worker};
 pub use findings::{Finding, Rule, Window};
 pub use kernscope_model::join::ScopePath;
 pub use kernscope_model::text::{demangle, printable};
@@ -42,6 +43,7 @@ pub use text::{Sentences, TextOptions};
 pub use traceback::{TraceBack, TracedCall, TracedOp, Wait, WaitReason};
 pub use verdict::Verdict;
 pub use what_if::{PredictedRank, PredictedSteps, Speedup, Target, WhatIf};
+pub use work::{CollectiveRow, PeakRate, PeakRow, Rates, Roof, ShapeRow, WorkRow};
 
 /// The value of `schema` in every JSON document. It changes only if a key changes its meaning.
 const SCHEMA: u32 = 1;

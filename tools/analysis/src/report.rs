@@ -17,9 +17,9 @@ use crate::summary::{
     steps, totals, transfers,
 };
 use crate::{
-    Attribution, CounterRow, CriticalPath, DeviceRow, EnvelopeRow, Finding, FunctionRow, KernelRow,
-    MemoryRow, ProcessRow, Ranks, SCHEMA, Sampled, ScopeRow, StepSeries, Totals, TransferRow,
-    Verdict, findings, verdict, wall_time,
+    Attribution, CollectiveRow, CounterRow, CriticalPath, DeviceRow, EnvelopeRow, Finding,
+    FunctionRow, KernelRow, MemoryRow, PeakRow, ProcessRow, Ranks, SCHEMA, Sampled, ScopeRow,
+    StepSeries, Totals, TransferRow, Verdict, WorkRow, findings, verdict, wall_time, work,
 };
 
 /// Where a job's time went, and what to try. `Display` gives the text form.
@@ -67,7 +67,15 @@ pub struct Report {
     pub envelopes: Vec<EnvelopeRow>,
     /// One series for each scope that marks steps, the longest first.
     pub steps: Vec<StepSeries>,
-    /// The marks that carry a number, by name.
+    /// The work of a framework's operators, from their shapes, by kind. The longest is first.
+    pub work: Vec<WorkRow>,
+    /// The bandwidth of a framework's collectives, the longest first.
+    pub collectives: Vec<CollectiveRow>,
+    /// The part of the device time whose FLOPs or bytes are known, from shapes or from declarations.
+    pub modelled_device_ns: u64,
+    /// The peaks that work is compared with, if there is any.
+    pub peaks: Vec<PeakRow>,
+    /// The values of `counter!`, of marks that carry a number, of sampled metrics and of device memory.
     pub counters: Vec<CounterRow>,
     /// One row for each memory that has records, the highest peak first.
     pub memory: Vec<MemoryRow>,
@@ -77,6 +85,9 @@ pub struct Report {
     pub critical_paths: Vec<CriticalPath>,
     /// The most time at stake first, and the hint about missing scopes last.
     pub findings: Vec<Finding>,
+    /// The depth at which the filter folds scopes.
+    #[serde(skip)]
+    pub(crate) depth: Option<u32>,
     /// Whether a filter by scope hid work, so that idle time could not be judged.
     #[serde(skip)]
     pub(crate) by_scope: bool,
@@ -107,14 +118,15 @@ impl Report {
         let summary = JobSummary::new(job);
         let mut report = Self::of(&summary, &wall_times(job, sources)?);
         report.counters = counters::rows(job, sources)?;
+        let under_roof = work::add_to(&mut report, &summary, sources)?;
         let graph = Graph::new(job, sources, is_communication)?;
         let host_findings = wall_time::explain(&summary, &graph, &mut report, sources, visit)?;
-        report.findings = findings::find(&summary, &graph, &report, host_findings);
+        report.findings = findings::find(&summary, &graph, &report, host_findings, &under_roof);
         (report.verdict, report.inconclusive) = verdict::judge(&summary, &report);
         Ok(report)
     }
 
-    /// The report of a job, less its counters, critical paths, findings and verdict. `walls` is by process.
+    /// The report of a job, less its rates, counters, critical paths, findings and verdict. `walls` is by process.
     pub(crate) fn of(summary: &JobSummary<'_>, walls: &[WallTime]) -> Self {
         let job = summary.job;
         let mut lost = BTreeMap::new();
@@ -153,7 +165,12 @@ impl Report {
             devices,
             steps,
             critical_paths: Vec::new(),
+            work: Vec::new(),
+            collectives: Vec::new(),
+            modelled_device_ns: 0,
+            peaks: Vec::new(),
             counters: Vec::new(),
+            depth: job.filter.depth,
             findings: Vec::new(),
             by_scope: job.filter.scope.is_some(),
             all_frames: job.filter.all_frames,

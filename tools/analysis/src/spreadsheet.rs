@@ -2,7 +2,9 @@
 
 use kernscope_trace::path_part;
 
-use crate::{DeviceRow, Finding, KernelRow, Report, ScopePath, ScopeRow, StepRow, printable};
+use crate::{
+    DeviceRow, Finding, KernelRow, Rates, Report, ScopePath, ScopeRow, ShapeRow, StepRow, printable,
+};
 
 /// The tables that have a CSV form.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -15,6 +17,7 @@ pub enum CsvTable {
     Devices,
     Steps,
     Findings,
+    Work,
 }
 
 /// A cell that a spreadsheet shows and doesn't evaluate.
@@ -36,7 +39,7 @@ fn path(path: &ScopePath) -> String {
     text(&path.names().into_iter().map(path_part).collect::<Vec<_>>().join("/"))
 }
 
-fn if_known(figure: Option<u64>) -> String {
+fn if_known(figure: Option<impl ToString>) -> String {
     figure.map(|figure| figure.to_string()).unwrap_or_default()
 }
 
@@ -59,6 +62,43 @@ fn write<'a, T: 'a>(rows: impl IntoIterator<Item = &'a T>, columns: &[&[Column<T
     csv
 }
 
+/// The columns of the [`Rates`] that a function finds in a row.
+macro_rules! rates {
+    ($row:ty, $of:expr) => {{
+        const OF: fn(&$row) -> Option<Rates> = $of;
+        let columns: [Column<$row>; 7] = [
+            ("rate_time", |row| if_known(OF(row).map(|rates| rates.time))),
+            ("flops_per_s", |row| if_known(OF(row).and_then(|rates| rates.flops_per_s))),
+            ("bytes_per_s", |row| if_known(OF(row).and_then(|rates| rates.bytes_per_s))),
+            ("items_per_s", |row| if_known(OF(row).and_then(|rates| rates.items_per_s))),
+            ("share_of_peak", |row| if_known(OF(row).and_then(|rates| Some(rates.roof?.share)))),
+            ("bound", |row| if_known(OF(row).and_then(|rates| Some(rates.roof?.bound)))),
+            ("peak_source", |row| {
+                if_known(OF(row).and_then(|rates| Some(rates.roof?.peak_source)))
+            }),
+        ];
+        columns
+    }};
+}
+
+fn shapes(report: &Report) -> String {
+    type Row = (&'static str, ShapeRow);
+    let rows =
+        report.work.iter().flat_map(|kind| kind.shapes.iter().map(|row| (kind.kind, row.clone())));
+    let columns: [Column<Row>; 9] = [
+        ("kind", |row| row.0.to_owned()),
+        ("operator", |row| text(&row.1.operator)),
+        ("shape", |row| text(&row.1.shape)),
+        ("data_type", |row| if_known(row.1.data_type)),
+        ("backward", |row| row.1.backward.to_string()),
+        ("calls", |row| row.1.calls.to_string()),
+        ("flops", |row| row.1.flops.to_string()),
+        ("bytes", |row| if_known(row.1.bytes)),
+        ("device_ns", |row| row.1.device_ns.to_string()),
+    ];
+    write(&rows.collect::<Vec<_>>(), &[&columns, &rates!(Row, |row| row.1.rates)])
+}
+
 fn scopes(rows: &[ScopeRow]) -> String {
     let names: [Column<ScopeRow>; 2] =
         [("path", |row| path(&row.path)), ("file", |row| text(&row.file))];
@@ -71,7 +111,16 @@ fn scopes(rows: &[ScopeRow]) -> String {
         ("max_ns", |row| if_known(row.max_ns)),
     ];
     let backward = numbers!(ScopeRow: backward_ns, backward_host_ns);
-    write(rows, &[&names, &figures, &optional, &backward])
+    let amounts: [Column<ScopeRow>; 3] = [
+        ("flops", |row| if_known(row.flops)),
+        ("bytes", |row| if_known(row.bytes)),
+        ("items", |row| if_known(row.items)),
+    ];
+    // A trace that declares no work has none of these columns.
+    let has_work = rows.iter().any(|row| !row.work.total.is_none());
+    let work = [&amounts[..], &rates!(ScopeRow, |row| row.rates)].concat();
+    let work = if has_work { &work[..] } else { &[] };
+    write(rows, &[&names, &figures, &optional, &backward, work])
 }
 
 impl Report {
@@ -80,6 +129,7 @@ impl Report {
         match table {
             CsvTable::Operators if !self.operators.is_empty() => scopes(&self.operators),
             CsvTable::Scopes | CsvTable::Operators => scopes(&self.scopes),
+            CsvTable::Work => shapes(self),
             CsvTable::Kernels => {
                 let names: [Column<KernelRow>; 2] =
                     [("name", |row| text(&row.name)), ("demangled", |row| text(&row.demangled))];

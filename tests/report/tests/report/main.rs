@@ -17,3 +17,4 @@ use std::path::PathBuf;
 fn case(name: &str) -> PathBuf {
     kernscope_test_support::root().join("tests/report/cases").join(name)
 }
+mod work;

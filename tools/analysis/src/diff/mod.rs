@@ -9,6 +9,7 @@ mod batches;
 mod breakdown;
 mod comparable;
 mod noise;
+mod rates;
 mod row_times;
 mod run;
 mod windows;
@@ -22,6 +23,7 @@ use self::basis::Basis;
 pub use self::breakdown::DiffBy;
 use self::noise::Estimate;
 pub(crate) use self::noise::are_paired;
+pub use self::rates::{RateChange, Worker};
 pub use self::run::Run;
 use self::run::SeriesTimes;
 use crate::stats::{add, median_of};
@@ -185,6 +187,8 @@ pub struct Diff {
     pub notes: Vec<String>,
     /// Every time that either side has, the largest change first.
     pub changes: Vec<Change>,
+    /// The rates of work over the whole runs.
+    pub rates: Vec<RateChange>,
 }
 
 impl Diff {
@@ -236,6 +240,7 @@ impl Diff {
             inconclusive: comparable::obstacles(base, new),
             notes: comparable::caveats(base, new, main.is_some()),
             changes,
+            rates: rates::compare(base, new),
         }
     }
 

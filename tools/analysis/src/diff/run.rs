@@ -8,12 +8,13 @@ use kernscope_trace::{Source, SourceError};
 use super::batches::step_times;
 use super::breakdown::Breakdown;
 use super::noise::Estimate;
+use super::rates::{self, RunRates};
 use super::{DiffBy, Measure, Subject, Times};
 use crate::job_summary::JobSummary;
 use crate::names::stable_name;
 use crate::stats::add;
 use crate::summary::steps;
-use crate::{Report, ScopePath, StepSeries, verdict};
+use crate::{Report, ScopePath, StepSeries, verdict, work};
 
 /// Only the longest series are compared step for step. The scopes of any others are compared within
 /// those, or as a whole.
@@ -43,6 +44,7 @@ pub struct Run {
     pub(super) devices: BTreeSet<String>,
     /// The names of the framework's operators.
     pub(super) operators: BTreeSet<String>,
+    pub(super) rates: RunRates,
     /// Totals for one rank.
     pub(super) whole: Times,
     /// The time outside every scope that no series accounts for, for one rank.
@@ -65,7 +67,8 @@ impl Run {
         let steady = all_series.iter().filter(|series| steady_steps(series) > 0);
         let series: Vec<_> = steady.take(MAX_SERIES).collect();
         let found = step_times(&summary, &breakdown, &series, sources)?;
-        let report = Report::of(&summary, &found.walls);
+        let mut report = Report::of(&summary, &found.walls);
+        work::add_to(&mut report, &summary, sources)?;
         let ranks = report.ranks.as_ref().map_or(1, |ranks| ranks.each.len() as u64);
 
         let mut series: Vec<_> = (series.into_iter().zip(found.series))
@@ -93,6 +96,7 @@ impl Run {
             faults: faults.filter(|doubt| doubt.is_serious).map(|doubt| doubt.reason).collect(),
             devices: report.devices.iter().map(|device| device.name.clone()).collect(),
             operators: operators.map(str::to_owned).collect(),
+            rates: rates::of_report(&report),
             complete: report.complete,
             lost: report.lost,
             ranks,

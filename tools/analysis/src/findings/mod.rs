@@ -3,6 +3,7 @@
 //! A rule looks at one process at a time and gives at most one finding for it. Each fires only
 //! above a share of the time that it is about, so that a healthy run has none.
 
+mod below_roof;
 pub(crate) mod blame;
 mod failed_launches;
 mod gaps;
@@ -30,6 +31,7 @@ pub use self::rule::Rule;
 use crate::job_summary::{JobSummary, ProcessSummary, inclusive};
 use crate::stats::ratio;
 use crate::text::format::{percent, tail, time};
+use crate::work::UnderRoof;
 use crate::{DeviceRow, Report, ScopePath};
 
 /// Less time than this is not worth a change to the program.
@@ -107,6 +109,7 @@ pub(crate) fn find(
     graph: &Graph<'_>,
     report: &Report,
     mut found: Vec<Finding>,
+    under_roof: &[UnderRoof],
 ) -> Vec<Finding> {
     let processes = || summary.processes.iter().enumerate();
     let unscoped_kernel = rules::largest_unscoped_kernel(report);
@@ -129,6 +132,7 @@ pub(crate) fn find(
         ];
         found.extend(fired.into_iter().flatten().map(|finding| finding.into_finding(process)));
     }
+    found.extend(below_roof::find(summary, graph, report, under_roof));
     stake::limit_transfers(summary, graph, &mut found);
     prefer_warm_up(&mut found);
 

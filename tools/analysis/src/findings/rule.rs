@@ -33,6 +33,8 @@ pub enum Rule {
     PageMigration,
     /// Long kernels have too few blocks to fill the device.
     SmallGrid,
+    /// Work runs far below the peak of its device.
+    BelowRoof,
     /// A kernel's record covers later kernels of its stream.
     OverlongKernel,
     /// Power or heat held a GPU's clock down while kernels ran.
@@ -65,6 +67,7 @@ impl Rule {
             Self::FailedLaunch => "failed-launch",
             Self::PageMigration => "page-migration",
             Self::SmallGrid => "small-grid",
+            Self::BelowRoof => "below-roof",
             Self::OverlongKernel => "overlong-kernel",
             Self::Throttled => "throttled",
             Self::OutlierScope => "outlier-scope",

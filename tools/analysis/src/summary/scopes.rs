@@ -1,15 +1,16 @@
 //! The scope tree.
 
-use kernscope_model::join::{Histogram, HostTotals, NodeId, ScopeTree};
+use kernscope_model::join::{Histogram, HostTotals, NodeId, ScopeTree, ScopeWork};
 use kernscope_model::timeline::WallTime;
 use serde::Serialize;
 
 use crate::job_summary::{BackwardTime, Group, JobSummary};
 use crate::stats::add;
-use crate::{ScopePath, Tally};
+use crate::work::{declared, serialize_amount};
+use crate::{Rates, ScopePath, Tally};
 
 /// One path, added over threads and processes.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
 pub struct ScopeRow {
     /// Unique among the rows.
     pub path: ScopePath,
@@ -61,6 +62,19 @@ pub struct ScopeRow {
     pub backward_ns: u64,
     /// The host time of the same operators.
     pub backward_host_ns: u64,
+    /// The FLOPs that it declares, or else the sum over its children. `None` if there are none.
+    #[serde(serialize_with = "serialize_amount")]
+    pub flops: Option<u128>,
+    /// The bytes, likewise.
+    #[serde(serialize_with = "serialize_amount")]
+    pub bytes: Option<u128>,
+    /// The items, likewise.
+    #[serde(serialize_with = "serialize_amount")]
+    pub items: Option<u128>,
+    /// That work over its device time, or over its host time if it launched nothing.
+    pub rates: Option<Rates>,
+    #[serde(skip)]
+    pub(crate) work: ScopeWork,
     #[serde(skip)]
     pub(crate) call_times: Histogram,
     /// Like `wall_ns`, for it and its numbered siblings together.
@@ -103,6 +117,7 @@ impl ScopeRow {
     fn is_used(&self) -> bool {
         [self.calls, self.host_self_ns, self.alive_ns, self.open, self.device_self_ops] != [0; 5]
             || self.backward_host_ns > 0
+            || !self.work.total.is_none()
     }
 }
 
@@ -117,6 +132,7 @@ pub(crate) fn user_rows(summary: &JobSummary<'_>, walls: &[WallTime]) -> Vec<Sco
             rows[member.job_nodes[forward.scope.index()].index()].add_backward(*time);
         }
     }
+    declared::add_amounts(summary, &mut rows);
     add_host_to_ancestors(&summary.scopes, &mut rows);
     finish(&summary.scopes, rows, None)
 }

@@ -1,9 +1,9 @@
 //! The text form of a diff, and the sentences and cells that its Markdown form shares.
 
-use super::TextOptions;
 use super::format::{count, head, plural, tail, time};
 use super::page::{ALERT, DIM, PLAIN, Page};
 use super::table::{Fit, Table, number_duplicates};
+use super::{TextOptions, diff_rates};
 use crate::stats::ratio;
 use crate::{Change, Diff, DiffBy, Measure, Subject, short_name};
 
@@ -18,11 +18,19 @@ pub(crate) enum Section {
     Operators,
     Functions,
     Kinds,
+    Rates,
 }
 
 impl Section {
-    pub const ALL: [Self; 6] =
-        [Self::Totals, Self::Scopes, Self::Kernels, Self::Operators, Self::Functions, Self::Kinds];
+    pub const ALL: [Self; 7] = [
+        Self::Totals,
+        Self::Scopes,
+        Self::Kernels,
+        Self::Operators,
+        Self::Functions,
+        Self::Kinds,
+        Self::Rates,
+    ];
 
     fn of(subject: &Subject) -> Self {
         match subject {
@@ -44,6 +52,7 @@ impl Section {
             Self::Operators => "Operator",
             Self::Functions => "Function",
             Self::Kinds => "Kind",
+            Self::Rates => "Whole-run rate",
         };
         [first, "time", "base", "new", "change", "", "noise", ""]
     }
@@ -61,7 +70,8 @@ impl Diff {
             if rows.is_empty() {
                 continue;
             }
-            let has_paths = matches!(section, Section::Scopes | Section::Functions);
+            let has_paths =
+                matches!(section, Section::Scopes | Section::Functions | Section::Rates);
             let first = if has_paths { Fit::ScopePath } else { Fit::Name };
             let mut columns = section.titles().map(|title| (title, Fit::Figure));
             (columns[0].1, columns[1].1, columns[7].1) = (first, Fit::Name, Fit::Name);
@@ -170,6 +180,9 @@ impl Diff {
     /// The rows of one table, regressions first, and how many changes are left out. With no `limit`,
     /// only the changes that are worth reading are there.
     pub(crate) fn rows(&self, section: Section, limit: Option<usize>) -> (Vec<Vec<String>>, u64) {
+        if section == Section::Rates {
+            return diff_rates::rows(&self.rates, limit);
+        }
         let belongs = |change: &&Change| Section::of(&change.subject) == section;
         let mut changes: Vec<_> = self.changes.iter().filter(belongs).collect();
         let all = changes.len();

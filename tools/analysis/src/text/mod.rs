@@ -3,6 +3,7 @@
 mod choice;
 mod critical_path;
 pub(crate) mod diff;
+mod diff_rates;
 pub(crate) mod format;
 mod functions;
 mod overview;
@@ -15,6 +16,7 @@ mod traceback;
 mod tree;
 mod tree_lines;
 mod what_if;
+pub(crate) mod work;
 
 use std::fmt;
 
@@ -36,6 +38,8 @@ pub struct TextOptions {
     pub functions: bool,
     /// Whether to show the scopes even where another tree says more.
     pub scopes: bool,
+    /// Whether to show the work of operators by shape.
+    pub work: bool,
     /// Whether to use a terminal's styles.
     pub color: bool,
 }
@@ -48,6 +52,7 @@ impl Default for TextOptions {
             operators: false,
             functions: false,
             scopes: false,
+            work: false,
             color: false,
         }
     }
@@ -95,9 +100,11 @@ impl Report {
         }
         sampled::write(&mut page, self);
         sections::kernels(&mut page, self, basis, tree);
+        work::tables(&mut page, self);
         sections::devices(&mut page, self);
         page.gap();
         overview::steps(&mut page, self);
+        work::sentences(&mut page, self);
         overview::counters(&mut page, self);
         overview::transfers(&mut page, self);
         overview::memory(&mut page, self);

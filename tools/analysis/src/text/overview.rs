@@ -152,13 +152,19 @@ fn set_apart(series: &StepSeries) -> Vec<String> {
 }
 
 pub(super) fn counters(page: &mut Page, report: &Report) {
-    let counters = report.counters.iter().map(|row| {
-        let [min, max, last] = [row.min, row.max, row.last].map(number);
+    let counters = report.counters.iter().filter(|row| !row.is_memory).map(|row| {
+        let [min, max, last] = [row.min, row.max, row.last].map(|value| match row.unit.as_str() {
+            "" => number(value),
+            "bytes" if value >= 0.0 => bytes(value as u64),
+            unit => format!("{} {}", number(value), head(unit, 12)),
+        });
         let (name, values) = (head(&row.name, 40), plural(row.count, "value"));
-        format!("{name} from {min} to {max} ({values}, the last {last})")
+        let device = row.device.map_or(String::new(), |ordinal| format!(" of device {ordinal}"));
+        format!("{name}{device} from {min} to {max} ({values}, the last {last})")
     });
-    if !report.counters.is_empty() {
-        page.paragraph(PLAIN, &format!("Counters: {}.", join_first(counters, page.limit(3))));
+    let counters = join_first(counters, page.limit(3));
+    if !counters.is_empty() {
+        page.paragraph(PLAIN, &format!("Counters: {counters}."));
     }
 }
 

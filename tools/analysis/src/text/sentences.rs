@@ -1,7 +1,7 @@
 //! The text form's sentences, for a reader that lays them out itself.
 
 use super::page::{PLAIN, Page};
-use super::{TextOptions, TimeBasis, critical_path, overview, sections};
+use super::{TextOptions, TimeBasis, critical_path, overview, sections, work};
 use crate::Report;
 
 /// Wide enough that no paragraph wraps.
@@ -16,7 +16,7 @@ pub struct Sentences {
     pub verdict: String,
     /// What bounds each of [`Report::critical_paths`].
     pub paths: Vec<String>,
-    /// The attribution, the steps, the counters, the copies, the memory and the ranks.
+    /// The attribution, the steps, the work, the counters, the copies, the memory and the ranks.
     pub overview: Vec<String>,
 }
 
@@ -26,6 +26,7 @@ impl Report {
         let overview = unwrapped(None, |page| {
             page.paragraph(PLAIN, &overview::attribution(self, TimeBasis::new(self.totals.all)));
             overview::steps(page, self);
+            work::sentences(page, self);
             overview::counters(page, self);
             overview::transfers(page, self);
             overview::memory(page, self);

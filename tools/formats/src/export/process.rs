@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use kernscope_model::join::{Job, Joined, JoinedOp, Launch, ScopeNode};
+use kernscope_model::join::{Job, Joined, JoinedOp, Launch, ScopeNode, ScopeWork};
 use kernscope_model::text::demangle;
 use kernscope_model::timeline::{Counter, CounterLevel};
 use kernscope_trace::{DeviceId, Direction, HostMemory, OpKind, ThreadId, path_part};
@@ -14,6 +14,8 @@ pub(super) struct ProcessView<'a> {
     pub joined: &'a Joined,
     /// The process's place in the job.
     pub index: usize,
+    /// By node. Empty if the process declared no work.
+    scope_work: Vec<ScopeWork>,
     /// By node.
     paths: Vec<OnceCell<String>>,
     /// By group of operations.
@@ -29,6 +31,7 @@ impl<'a> ProcessView<'a> {
             job,
             joined,
             index,
+            scope_work: joined.scope_work(),
             paths: vec![OnceCell::new(); joined.scopes.nodes().len()],
             op_names: vec![OnceCell::new(); joined.group_count()],
             launched_before: OnceCell::new(),
@@ -52,6 +55,11 @@ impl<'a> ProcessView<'a> {
             names.map(path_part).collect::<Vec<_>>().join("/")
         };
         (node != ScopeNode::ROOT).then(|| self.paths[node.index()].get_or_init(join).as_str())
+    }
+
+    /// A scope's work over all its calls, if it has any.
+    pub fn work(&self, node: ScopeNode) -> Option<&ScopeWork> {
+        self.scope_work.get(node.index()).filter(|work| !work.total.is_none())
     }
 
     /// An operation's name, demangled.

@@ -4,6 +4,7 @@
 mod names;
 mod tables;
 mod timelines;
+mod work;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

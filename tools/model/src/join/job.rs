@@ -10,6 +10,7 @@ use super::infer::infer;
 use super::limits::check_path_sizes;
 use super::work::HostWork;
 use super::{Filter, HostTotals, Join, Joined, ScopeNode};
+use crate::peaks::Peaks;
 use crate::timeline::{Argument, Declared, Mark, OperatorRun, Range, Span, Visitor};
 use kernscope_trace::{Source, SourceError, ThreadId};
 
@@ -33,6 +34,8 @@ pub struct Job {
     pub end_ns: i64,
     /// The filter that has been applied.
     pub filter: Filter,
+    /// The peaks that the user gave, which replace those of its devices.
+    pub given_peaks: Peaks,
     /// By source: the ordinary ranges that were taken as steps.
     step_names: Vec<StepNames>,
 }

@@ -36,6 +36,8 @@ mod ops;
 mod path;
 mod resolve;
 mod rows;
+#[cfg(feature = "read")]
+mod scope_work;
 mod stacks;
 mod steps;
 mod thread_log;
@@ -57,6 +59,8 @@ pub use job::{Job, Options};
 pub use joined::Joined;
 pub use ops::{Class, JoinedOp, Launch};
 pub use path::ScopePath;
+#[cfg(feature = "read")]
+pub use scope_work::{RateTime, ScopeWork};
 pub use steps::Step;
 #[cfg(feature = "read")]
 pub(crate) use thread_log::Task;

@@ -130,6 +130,13 @@ impl Peaks {
         Self { bandwidth: Peak::new(per_second, PeakSource::Given), ..self }
     }
 
+    /// These peaks, and those of `other` where these have none.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        let flops = std::array::from_fn(|at| self.flops[at].or(other.flops[at]));
+        Self { flops, bandwidth: self.bandwidth.or(other.bandwidth) }
+    }
+
     /// The peak for dense matrices of this type. An unknown type is taken as `F32`.
     pub fn flops(&self, data_type: DataType) -> Option<Peak> {
         self.flops[known_or_f32(data_type) as usize]

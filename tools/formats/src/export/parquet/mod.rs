@@ -93,7 +93,7 @@ fn partitions<'a>(job: &Job, folder: &'a Path) -> Result<Vec<Partition<'a>>> {
 struct Tables<'a> {
     partitions: Vec<Partition<'a>>,
     /// The current process's `ranges` and `calls`.
-    open: Option<(Table<8>, Table<11>)>,
+    open: Option<(Table<11>, Table<11>)>,
 }
 
 impl SliceWriter for Tables<'_> {
@@ -134,6 +134,9 @@ impl SliceWriter for Tables<'_> {
         let changes =
             joined.memory_changes().filter(|c| joined.selection.contains(c.record.time_ns));
         part.fill(&rows::MEMORY, changes, |table, change| rows::memory(table, view, &change))?;
+        part.fill(&rows::COUNTERS, view.counter_levels(), |table, level| {
+            rows::counter(table, view, level)
+        })?;
         // IDs have gaps, which the join fills with defaults.
         let threads =
             (0..joined.threads.len()).filter(|&id| joined.threads[id] != Thread::default());

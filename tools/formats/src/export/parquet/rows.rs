@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use kernscope_model::join::{JoinedOp, Launch, ScopeNode, Step};
 use kernscope_model::text::escape_json_controls;
-use kernscope_model::timeline::MemoryChange;
+use kernscope_model::timeline::{CounterLevel, MemoryChange};
 use kernscope_trace::{CallKind, DeviceId, Entry, MemoryAction, OpKind, Outcome};
 
-use super::table::Type::{Bool, Int, Text};
+use super::table::Type::{Bool, Float, Int, Text};
 use super::table::{Schema, Table};
 use crate::export::Result;
 use crate::export::process::{ProcessView, direction_name, host_memory_name, kind_name};
@@ -67,9 +67,11 @@ table! {
 }
 
 table! {
-    SCOPES[13] = "scopes", fn scope(view: &ProcessView<'_>, node: ScopeNode, totals: &Totals) {
+    SCOPES[20] = "scopes", fn scope(view: &ProcessView<'_>, node: ScopeNode, totals: &Totals) {
         let (tree, host) = (&view.joined.scopes, &view.joined.host[node.index()]);
         let site = tree.site(node);
+        let work = view.work(node).copied().unwrap_or_default();
+        let (amounts, rates) = (work.total.amounts, work.rates());
         =>
         scope: Text = view.path(node),
         parent: Text = view.path(tree.parent(node)),
@@ -84,6 +86,13 @@ table! {
         device_ns: Int = totals.device.1,
         device_self_ops: Int = totals.device_self.0,
         device_self_ns: Int = totals.device_self.1,
+        flops: Int = amounts[0],
+        bytes: Int = amounts[1],
+        items: Int = amounts[2],
+        rate_time: Text = work.time().map(|(time, _)| time.name()),
+        flops_per_s: Float = rates[0],
+        bytes_per_s: Float = rates[1],
+        items_per_s: Float = rates[2],
     }
 }
 
@@ -169,12 +178,13 @@ table! {
 }
 
 table! {
-    RANGES[8] = "ranges", fn range(view: &ProcessView<'_>, slice: &Slice<'_>, kind: &str) {
+    RANGES[11] = "ranges", fn range(view: &ProcessView<'_>, slice: &Slice<'_>, kind: &str) {
         let thread = match slice.track.group {
             TrackGroup::Thread(thread) | TrackGroup::Operators(thread) | TrackGroup::Spans(thread) => Some(thread.0),
             _ => None,
         };
         let arguments = arguments(view, slice);
+        let [flops, bytes, items] = slice.work.amounts();
         =>
         thread: Int = thread,
         kind: Text = kind,
@@ -184,6 +194,9 @@ table! {
         duration_ns: Int = slice.duration_ns(),
         unfinished: Bool = slice.unfinished,
         arguments: Text = arguments.as_deref(),
+        flops: Int = flops,
+        bytes: Int = bytes,
+        items: Int = items,
     }
 }
 
@@ -199,6 +212,19 @@ table! {
         address: Int = record.address.cast_signed(),
         bytes: Int = record.bytes,
         in_use_bytes: Int = in_use,
+    }
+}
+
+table! {
+    COUNTERS[6] = "counters", fn counter(view: &ProcessView<'_>, level: CounterLevel) {
+        let CounterLevel { counter, time_ns, value } = level;
+        =>
+        name: Text = view.joined.counter_name(counter),
+        unit: Text = known(view.joined.counter_unit(counter)),
+        source: Text = counter.device().map(|device| view.joined.source_of(device)),
+        device: Int = counter.device().map(|device| view.ordinal(device)),
+        time_ns: Int = view.job_ns(time_ns),
+        value: Float = value,
     }
 }
 
@@ -238,6 +264,7 @@ pub fn totals(view: &ProcessView<'_>) -> Vec<Totals> {
         own.host_ns = own.host_ns.saturating_add(host.self_ns);
         own.device = add(own.device, own.device_self);
         own.is_used |= [host.calls, host.self_ns, host.alive_ns, host.open, own.device.0] != [0; 5];
+        own.is_used |= view.work(node).is_some();
         let (own, parent) = (*own, &mut all[tree.parent(node).index()]);
         parent.host_ns = parent.host_ns.saturating_add(own.host_ns);
         parent.device = add(parent.device, own.device);

@@ -1,6 +1,6 @@
 //! Writes rows to one Parquet file, a row group at a time.
 //!
-//! Every number is a signed 64-bit integer: Spark rejects timestamps in nanoseconds, and reads
+//! Every integer is signed and has 64 bits: Spark rejects timestamps in nanoseconds, and reads
 //! unsigned integers as decimals.
 
 use std::io;
@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parquet::basic::Compression;
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
@@ -24,6 +24,7 @@ const GROUP_TEXT_BYTES: usize = 32 << 20;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Type {
     Int,
+    Float,
     Text,
     Bool,
 }
@@ -38,6 +39,7 @@ pub struct Schema<const N: usize> {
 pub enum Cell<'a> {
     Null,
     Int(i64),
+    Float(f64),
     Text(&'a str),
     Bool(bool),
 }
@@ -56,6 +58,8 @@ cells! {
     i64: value => Self::Int(value),
     u32: value => Self::Int(value.into()),
     u64: value => Self::Int(signed(value)),
+    u128: value => Self::Int(value.try_into().unwrap_or(i64::MAX)),
+    f64: value => Self::Float(value),
     bool: value => Self::Bool(value),
     &'a str: value => Self::Text(value),
 }
@@ -72,6 +76,7 @@ struct Column {
     /// By row: 1 for a value, 0 for a null.
     levels: Vec<i16>,
     ints: Vec<i64>,
+    floats: Vec<f64>,
     bools: Vec<bool>,
     text_lens: Vec<usize>,
     text: Vec<u8>,
@@ -86,6 +91,7 @@ impl Column {
         let levels = Some(&self.levels[..]);
         match kind {
             Type::Int => writer.typed::<Int64Type>().write_batch(&self.ints, levels, None),
+            Type::Float => writer.typed::<DoubleType>().write_batch(&self.floats, levels, None),
             Type::Bool => writer.typed::<BoolType>().write_batch(&self.bools, levels, None),
             Type::Text => {
                 let (all, mut end) = (ByteArray::from(self.text), 0);
@@ -113,6 +119,7 @@ impl<const N: usize> Table<N> {
         let fields = schema.columns.map(|(name, kind)| match kind {
             Type::Int => format!("optional int64 {name};"),
             Type::Text => format!("optional binary {name} (STRING);"),
+            Type::Float => format!("optional double {name};"),
             Type::Bool => format!("optional boolean {name};"),
         });
         let message =
@@ -138,6 +145,7 @@ impl<const N: usize> Table<N> {
             match cell {
                 Cell::Null => {}
                 Cell::Int(value) => column.ints.push(value),
+                Cell::Float(value) => column.floats.push(value),
                 Cell::Bool(value) => column.bools.push(value),
                 Cell::Text(text) => {
                     column.text_lens.push(text.len());

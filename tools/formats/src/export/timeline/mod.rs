@@ -11,7 +11,8 @@ mod threads;
 
 use kernscope_model::join::Job;
 use kernscope_model::timeline::{
-    Argument, CounterLevel, Mark, OperatorRun, Range, ScopeCalls, SequentialVisitors, Span, Visitor,
+    Argument, CounterLevel, Declared, Mark, OperatorRun, Range, ScopeCalls, SequentialVisitors,
+    Span, Visitor,
 };
 use kernscope_trace::{Call, Source, ThreadId};
 
@@ -180,6 +181,10 @@ impl<W: SliceWriter> Visitor for ProcessLayout<'_, W> {
         }
         let (thread, output) = self.thread(range.thread);
         thread.end_range(range, arguments, output);
+    }
+
+    fn work(&mut self, declared: &Declared) {
+        self.thread(declared.thread).0.set_work(declared);
     }
 
     fn span(&mut self, span: &Span) {

@@ -2,7 +2,7 @@
 
 use kernscope_model::join::{JoinedOp, Launch, OperatorNode, ScopeNode};
 use kernscope_model::timeline::Argument;
-use kernscope_trace::{DeviceId, Entry, OpKind, StringId, ThreadId, Value, unpack_arguments};
+use kernscope_trace::{DeviceId, Entry, OpKind, StringId, ThreadId, Value, Work, unpack_arguments};
 
 use crate::export::process::{ProcessView, direction_name, host_memory_name};
 
@@ -129,12 +129,23 @@ pub struct Slice<'a> {
     /// Whether it was open when the trace ended.
     pub unfinished: bool,
     pub arguments: &'a [Argument],
+    /// The work that this one range declared.
+    pub work: Work,
 }
 
 impl<'a> Slice<'a> {
     pub fn new(track: impl Into<Track>, kind: SliceKind<'a>, start_ns: i64, end_ns: i64) -> Self {
         let (track, end_ns) = (track.into(), end_ns.max(start_ns));
-        Self { track, kind, start_ns, end_ns, step: None, unfinished: false, arguments: &[] }
+        Self {
+            track,
+            kind,
+            start_ns,
+            end_ns,
+            step: None,
+            unfinished: false,
+            arguments: &[],
+            work: Work::NONE,
+        }
     }
 
     pub fn duration_ns(&self) -> u64 {
@@ -216,6 +227,11 @@ impl<'a> Slice<'a> {
             }
             SliceKind::Op(op, _) => details.op(view, op),
         }
+        if let SliceKind::Range(node, _) | SliceKind::Span(node) | SliceKind::Projected(node) =
+            self.kind
+        {
+            details.work(view, node, self.work);
+        }
         for argument in self.arguments {
             let key = format!("arg.{}", view.joined.string(argument.key));
             take(&key, Detail::One(argument.value.as_value()));
@@ -251,6 +267,22 @@ impl DetailWriter<'_> {
         self.number("line", (site.line != 0).then_some(site.line.into()));
         self.text("domain", Some(&site.domain));
         self.text("category", Some(&site.category));
+    }
+
+    /// A slice's own amounts, and its scope's rates. Those are over all the scope's calls, as in the
+    /// report, because one call's kernels may run anywhere and at any later time.
+    fn work(&mut self, view: &ProcessView<'_>, node: ScopeNode, own: Work) {
+        for (key, amount) in ["flops", "bytes", "items"].into_iter().zip(own.amounts()) {
+            self.number(key, amount);
+        }
+        let Some(scope) = view.work(node) else { return };
+        self.text("scope_rate_time", scope.time().map(|(time, _)| time.name()));
+        let keys = ["scope_flops_per_s", "scope_bytes_per_s", "scope_items_per_s"];
+        for (key, rate) in keys.into_iter().zip(scope.rates()) {
+            if let Some(rate) = rate {
+                self.0(key, Detail::One(Value::Float(rate)));
+            }
+        }
     }
 
     fn op(&mut self, view: &ProcessView<'_>, op: JoinedOp<'_>) {

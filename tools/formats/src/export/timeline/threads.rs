@@ -1,8 +1,8 @@
 //! A thread's own track: its ranges, marks and calls.
 
 use kernscope_model::join::{Launch, ScopeNode};
-use kernscope_model::timeline::{Argument, Mark, Range};
-use kernscope_trace::{Call, Entry, ThreadId};
+use kernscope_model::timeline::{Argument, Declared, Mark, Range};
+use kernscope_trace::{Call, Entry, ThreadId, Work};
 
 use super::{Output, Slice, SliceKind, SliceWriter, TrackGroup};
 
@@ -24,18 +24,28 @@ struct OpenSlice {
     is_redundant: bool,
     start_ns: i64,
     step: Option<u64>,
+    work: Work,
     /// What the writer was told when it began, if anything.
     written_as: Option<SliceKind<'static>>,
 }
 
 impl OpenSlice {
     fn new(scope: ScopeNode, entry: Option<Entry>, start_ns: i64) -> Self {
-        Self { scope, entry, is_redundant: false, start_ns, step: None, written_as: None }
+        Self {
+            scope,
+            entry,
+            is_redundant: false,
+            start_ns,
+            step: None,
+            work: Work::NONE,
+            written_as: None,
+        }
     }
 
     fn slice(&self, thread: ThreadId, kind: SliceKind<'static>, end_ns: i64) -> Slice<'static> {
         Slice {
             step: self.step,
+            work: self.work,
             ..Slice::new(TrackGroup::Thread(thread), kind, self.start_ns, end_ns)
         }
     }
@@ -62,6 +72,13 @@ impl ThreadTrack {
     pub fn set_step(&mut self, number: u64) {
         if let Some(innermost) = self.open.last_mut() {
             innermost.step = Some(number);
+        }
+    }
+
+    /// Gives work to the innermost open range of its scope, or takes it back.
+    pub fn set_work(&mut self, declared: &Declared) {
+        if let Some(open) = self.open.iter_mut().rfind(|open| open.scope == declared.scope) {
+            open.work = if declared.withdrawn { Work::NONE } else { declared.work };
         }
     }
 

@@ -9,3 +9,4 @@ CREATE OR REPLACE TEMP VIEW ops AS FROM read_parquet('ops/*/*.parquet', hive_par
 CREATE OR REPLACE TEMP VIEW calls AS FROM read_parquet('calls/*/*.parquet', hive_partitioning = true);
 CREATE OR REPLACE TEMP VIEW ranges AS FROM read_parquet('ranges/*/*.parquet', hive_partitioning = true);
 CREATE OR REPLACE TEMP VIEW memory AS FROM read_parquet('memory/*/*.parquet', hive_partitioning = true);
+CREATE OR REPLACE TEMP VIEW counters AS FROM read_parquet('counters/*/*.parquet', hive_partitioning = true);
