@@ -11,3 +11,4 @@ mod pools;
 mod steps;
 mod support;
 mod tasks;
+mod work;

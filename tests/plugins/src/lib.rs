@@ -38,6 +38,8 @@ pub struct Api {
     pub launch_on_own_backend: fn(),
     pub backend_calls: fn() -> [u32; 2],
     pub run_program: fn(),
+    pub declare_work: fn(),
+    pub measure_flops: fn(Inside<'_>) -> Option<u64>,
     pub record: fn(SessionBuilder, &Path, Inside<'_>) -> Result<Recording, StartError>,
     pub measure: fn(Inside<'_>) -> Kernels,
     pub disable_cuda: fn(),
@@ -56,6 +58,8 @@ pub static API: Api = Api {
     launch_on_own_backend,
     backend_calls,
     run_program,
+    declare_work,
+    measure_flops,
     record,
     measure,
     disable_cuda,
@@ -191,6 +195,23 @@ fn run_program() {
     };
     let _running = builder.finish().run(op);
     launch("op");
+}
+
+/// Declares 5 FLOPs directly and 70 in a program that runs twice, and counts a value.
+fn declare_work() {
+    drop(range!("direct", flops = 5));
+    let mut builder = program::Builder::new("program");
+    let op = {
+        let _built = range!("built", flops = 70);
+        builder.op("op")
+    };
+    let program = builder.finish();
+    (0..2).for_each(|_| drop(program.run(op)));
+    kernscope::counter!("loss", 0.5);
+}
+
+fn measure_flops(inside: Inside<'_>) -> Option<u64> {
+    kernscope::measure(inside).unwrap().work().flops
 }
 
 fn record(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{array, thread};
 
 use cpu_time::{ProcessTime, ThreadTime};
-use kernscope::{Session, cuda, range};
+use kernscope::{Session, counter, cuda, mark, range};
 use kernscope_cuda_support::{Gpu, bare_launches};
 
 use crate::floor::time_ranges;
@@ -59,6 +59,32 @@ pub fn kernscope_root() {
 pub fn recording(path: &Path) -> Option<Cost> {
     let roots = 4 * ROOTS;
     recorded(path, roots * (LEAVES + 1), || per_range(roots, LEAVES + 1, kernscope_root))
+}
+
+/// Records `ROOTS` roots, each around `LEAVES` calls of `leaf`.
+#[inline(always)]
+fn recorded_leaves(path: &Path, leaf: impl Fn(u64)) -> Option<Cost> {
+    let root = || {
+        let _root = range!("root");
+        (0..LEAVES as u64).for_each(&leaf);
+    };
+    recorded(path, ROOTS * (LEAVES + 1), || per_range(ROOTS, LEAVES + 1, root))
+}
+
+pub fn with_work(path: &Path) -> Option<Cost> {
+    let size = black_box(64_u64);
+    recorded_leaves(path, |row| {
+        let _leaf = range!("leaf", flops = 2 * row * size, bytes = 4 * size, items = row);
+        black_box(());
+    })
+}
+
+pub fn marks(path: &Path) -> Option<Cost> {
+    recorded_leaves(path, |value| mark!("leaf", payload = value))
+}
+
+pub fn counters(path: &Path) -> Option<Cost> {
+    recorded_leaves(path, |value| counter!("leaf", value))
 }
 
 /// 64 layers of 64 heads, each visited once a round.

@@ -28,6 +28,18 @@ fn ranges<const PLACE: usize>() -> Cost {
     })
 }
 
+fn ranges_with_work<const PLACE: usize>() -> Cost {
+    let size = black_box(64_u64);
+    alone(|| {
+        let _root = range!("root");
+        place_code::<PLACE>();
+        for row in 0..LEAVES as u64 {
+            let _leaf = range!("leaf", flops = 2 * row * size, bytes = 4 * size, items = row);
+            black_box(());
+        }
+    })
+}
+
 fn spans<const PLACE: usize>() -> Cost {
     alone(|| {
         let _root = span!(Level::INFO, "root").entered();
@@ -41,6 +53,15 @@ fn spans<const PLACE: usize>() -> Cost {
 
 pub fn kernscope(_: &Path) -> Option<Cost> {
     mean([ranges::<0>, ranges::<16>, ranges::<32>, ranges::<48>])
+}
+
+pub fn with_work(_: &Path) -> Option<Cost> {
+    mean([
+        ranges_with_work::<0>,
+        ranges_with_work::<16>,
+        ranges_with_work::<32>,
+        ranges_with_work::<48>,
+    ])
 }
 
 pub fn tracing(_: &Path) -> Option<Cost> {

@@ -25,7 +25,7 @@ const LONG_RANGES: f64 = 20e6;
 
 type Case = fn(&Path) -> Option<Cost>;
 
-const CASES: [(&str, Case); 9] = [
+const CASES: [(&str, Case); 13] = [
     ("kernscope, not recording", idle::kernscope),
     ("tracing, no subscriber", idle::tracing),
     ("kernscope, recording", cases::recording),
@@ -35,6 +35,10 @@ const CASES: [(&str, Case); 9] = [
     ("the floor", cases::floor),
     ("puffin", cases::puffin),
     ("fastrace", cases::fastrace),
+    ("kernscope, with work, not recording", idle::with_work),
+    ("kernscope, with work, recording", cases::with_work),
+    ("kernscope, a mark with a payload", cases::marks),
+    ("kernscope, a counter", cases::counters),
 ];
 
 fn main() {
@@ -59,8 +63,10 @@ fn main() {
         println!("{name:<44} {least:>8.1} ns   median {:.1} ns", median(ns));
         least
     };
-    let [idle, tracing, recording, many, two, launch, floor, puffin, _fastrace] =
+    let least: [_; CASES.len()] =
         array::from_fn(|at| show(CASES[at].0, rounds[at].iter().map(|cost| cost.thread).collect()));
+    let [idle, tracing, recording, many, two, launch, floor, puffin, ..] = least;
+    let [.., idle_work, work, mark, counter] = least;
     let whole = rounds[2].iter().map(|cost| cost.process).collect();
     let whole = show("kernscope, recording, whole process", whole);
     println!();
@@ -71,6 +77,9 @@ fn main() {
     verdict("two threads / recording", two / recording, 1.25);
     verdict("whole process / floor", whole / floor, 2.0);
     verdict("a launch's callbacks / floor", launch / floor, 2.0);
+    verdict("with work / plain, not recording", idle_work / idle, 1.0);
+    verdict("with work, recording / floor", work / floor, 1.5);
+    verdict("a counter / a mark", counter / mark, 1.0);
 
     let runs: Vec<_> = (0..LONG_RUNS).map(|_| spawn_long_run(&path)).collect();
     let sorted = |column: usize| {

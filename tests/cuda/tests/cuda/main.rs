@@ -20,3 +20,4 @@ mod real_libraries;
 mod replay;
 mod timeline;
 mod trace;
+mod work;

@@ -11,6 +11,7 @@ mod measure;
 mod programs;
 mod stopping;
 mod unmodified;
+mod work;
 
 use crate::check::Check;
 
@@ -23,6 +24,7 @@ pub fn all() -> Vec<Check> {
         functions::checks(),
         measure::checks(),
         graphs::checks(),
+        work::checks(),
         stopping::checks(),
         benchmarks::checks(),
         copies::checks(),

@@ -121,3 +121,17 @@ fn a_plugin_gets_the_errors_of_a_session_that_cannot_start() {
         start(&second).unwrap();
     });
 }
+
+#[test]
+fn work_and_counters_of_either_copy_reach_the_listeners_of_either() {
+    isolated(|| {
+        let copies = [plugin(), &HOST];
+        for (listener, worker) in copies.into_iter().flat_map(|a| copies.map(|b| (a, b))) {
+            assert_eq!((listener.measure_flops)(&mut || (worker.declare_work)()), Some(145));
+            let report = Trace::of(listener, Session::builder(), worker.declare_work).report;
+            let scopes = report["scopes"].as_array().unwrap();
+            assert_eq!(scopes.iter().filter_map(|row| row["flops"].as_u64()).sum::<u64>(), 145);
+            assert_eq!(report["counters"][0]["last"], 0.5);
+        }
+    });
+}

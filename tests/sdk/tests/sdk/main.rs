@@ -15,3 +15,4 @@ mod outputs;
 mod programs;
 mod sessions;
 mod threads;
+mod work;
