@@ -27,6 +27,7 @@ pages! {
     export "docs/export.md",
     format "docs/format.md",
     import "docs/import.md",
+    libraries "docs/libraries.md",
     limits "docs/limits.md",
     measure "docs/measure.md",
     performance "docs/performance.md",
@@ -42,6 +43,7 @@ pages! {
     variables "docs/variables.md",
     viewer "docs/viewer.md",
     walkthrough "docs/walkthrough.md",
+    work "docs/work.md",
 }
 
 #[cfg(test)]
