@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "it reads a thread's stack")]
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -20,6 +21,14 @@ pub struct StackBounds(pub Range<u64>);
 impl StackBounds {
     /// Those of the calling thread, or none if the C library can't tell.
     pub fn of_this_thread() -> Self {
+        // For the main thread, asking means reading all of `/proc/self/maps`.
+        thread_local!(static KNOWN: Cell<Option<(u64, u64)>> = const { Cell::new(None) });
+        let (low, high) = KNOWN.get().unwrap_or_else(Self::ask_c_library);
+        KNOWN.set(Some((low, high)));
+        Self(low..high)
+    }
+
+    fn ask_c_library() -> (u64, u64) {
         let mut attributes = MaybeUninit::uninit();
         let (mut low, mut size) = (std::ptr::null_mut(), 0);
         // SAFETY: the attributes are read and destroyed only if the first call has made them.
@@ -29,7 +38,7 @@ impl StackBounds {
                 libc::pthread_attr_destroy(attributes.as_mut_ptr());
             }
         }
-        Self(low as u64..low as u64 + size as u64)
+        (low as u64, low as u64 + size as u64)
     }
 
     /// The part that is in use above `sp`. It is empty if the thread runs on another stack, as a

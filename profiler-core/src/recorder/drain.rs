@@ -33,6 +33,10 @@ pub(super) const TICK: Duration = Duration::from_millis(40);
 /// The most streams, or threads, that are remembered in order to define each only once.
 const MAX_REMEMBERED: usize = 1 << 16;
 
+/// Samples from this long before a recording are kept, since a process's first samples are what
+/// starts its recording.
+const EARLY_SAMPLES_NS: i64 = 250_000_000;
+
 /// A drain that the recorder's threads take turns to run, until one of them takes it to finish it.
 #[derive(Clone)]
 pub(super) struct SharedDrain(Arc<Mutex<Option<Drain>>>);
@@ -174,6 +178,8 @@ impl Drain {
 
     /// Encodes everything that has been reported. Before the gate opens, it discards it.
     fn pass(&mut self) {
+        // The sampler reports its losses to the inbox, so it goes before that.
+        let samples: Vec<_> = std::iter::from_fn(stacks::next_sample).collect();
         // Operations are taken first and handled last, so that each comes after its launch.
         let mut batch = mem::take(&mut self.batch);
         self.inbox.swap(&mut batch);
@@ -200,7 +206,7 @@ impl Drain {
                     self.named = Named::default();
                 }
             }
-            while let Some(sample) = stacks::next_sample() {
+            for sample in samples {
                 self.encode_sample(&sample, window);
                 if self.parts.rotate_if_full(&mut self.to, &self.threads) {
                     self.named = Named::default();
@@ -256,7 +262,8 @@ impl Drain {
 
     fn encode_sample(&mut self, sample: &ThreadSample, window: Window) {
         let ThreadSample { serial, os_id, name, time_ns, cpu_ns, scope, stack, .. } = *sample;
-        if window.close_ns.is_some_and(|close_ns| time_ns > close_ns) {
+        let is_stale = time_ns < self.to.open_ns - EARLY_SAMPLES_NS;
+        if is_stale || window.close_ns.is_some_and(|close_ns| time_ns > close_ns) {
             return;
         }
         let identity = Identity { serial, os_id, name };

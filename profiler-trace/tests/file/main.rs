@@ -2,6 +2,7 @@
 
 mod parts;
 mod sample;
+mod stacks;
 
 use std::path::Path;
 
@@ -30,8 +31,17 @@ impl Sink for Lines {
             _ => {}
         }
         use Record::*;
-        let is_event =
-            matches!(record, Op(_) | Sync(_) | Memory(_) | Operator(_) | Loss { .. } | End { .. });
+        let is_event = matches!(
+            record,
+            Op(_)
+                | Sync(_)
+                | Memory(_)
+                | Operator(_)
+                | Sample(_)
+                | FrameRun(_)
+                | Loss { .. }
+                | End { .. }
+        );
         if is_event { &mut self.events } else { &mut self.definitions }.push(format!("{record:?}"));
     }
 

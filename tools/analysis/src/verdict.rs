@@ -92,7 +92,13 @@ pub(crate) fn missing_records(summary: &JobSummary<'_>, report: &Report) -> Vec<
     }
     let is_empty = report.scopes.is_empty() && report.operators.is_empty();
     if is_empty && report.totals.all.ops == 0 && doubts.is_empty() {
-        doubts.push(Doubt::serious("The trace has no scopes and no device operations.".into()));
+        let reason = match report.sampled {
+            Some(_) => {
+                "The trace has only samples, which show where the time is but can't say that it is wasted."
+            }
+            None => "The trace has no scopes and no device operations.",
+        };
+        doubts.push(Doubt::serious(reason.into()));
     }
     let backends = report.processes.iter().flat_map(|process| &process.backends);
     if let Some(backend) = backends.into_iter().find(|backend| backend.may_hide_work()) {
@@ -117,7 +123,8 @@ fn lost_records(process: &ProcessSummary<'_>) -> Option<String> {
         || joined.losses.iter().filter(|(why, _)| !HARMLESS_LOSSES.contains(&why.as_str()));
     let lost = sum(losses().map(|(_, &count)| count));
     let ranges = sum(joined.host.iter().map(|host| host.calls));
-    let kept = ranges.saturating_add(sum(process.groups().map(|group| group.tally.ops)));
+    let ops = sum(process.groups().map(|group| group.tally.ops));
+    let kept = sum([ranges, ops, joined.samples().count() as u64]);
     let matters = ratio(lost, lost.saturating_add(kept)) >= LOST_SHARE
         || losses().any(|(why, _)| UNMEASURED_LOSSES.contains(&why.as_str()));
     // A cut-off file's last record is always damaged, which says nothing more.

@@ -79,6 +79,17 @@ fn all_frames_shows_the_standard_library_and_changes_no_total() {
 }
 
 #[test]
+fn the_pprof_export_has_each_kernel_under_its_functions() {
+    let mut stacks: Vec<_> = Recorded::new(&[], HOST, &[]).pprof();
+    stacks.sort();
+    let operations: Vec<_> =
+        stacks.iter().map(|(names, values)| (names.as_str(), values[2])).collect();
+    let expected =
+        [("main/Block::forward/attention/softmax", 12), ("main/Block::forward/normalize/norm", 3)];
+    assert_eq!(operations, expected);
+}
+
+#[test]
 fn stacks_can_be_turned_off() {
     let recorded = Recorded::new(&["--stacks", "off"], HOST, &[]);
     assert_eq!((operations(&recorded), &recorded.json["totals"]["ops"]), (vec![], &15.into()));

@@ -49,6 +49,14 @@ impl Recorded {
         self.text.split_whitespace().collect::<Vec<_>>().join(" ").contains(words)
     }
 
+    /// The values of each stack of its pprof export, with the names joined by `/`.
+    fn pprof(&self) -> Vec<(String, Vec<u64>)> {
+        let profile = self.folder.path().join("run.pb.gz");
+        run(cli().arg("export").arg(self.trace()).args(["--to", "pprof", "-o"]).arg(&profile));
+        let samples = kernscope_export_tests::read::pprof(&std::fs::read(profile).unwrap());
+        samples.into_iter().map(|(names, values)| (names.join("/"), values)).collect()
+    }
+
     /// A figure of the function with this path, or 0.
     fn figure(&self, path: &str, key: &str) -> u64 {
         function(&self.json, path).and_then(|row| row[key].as_u64()).unwrap_or(0)

@@ -41,6 +41,13 @@ fn samples_tell_a_scopes_self_time_from_unannotated_code_and_leave_out_sleep() {
     assert_eq!(time_under(&scopes[0], "main/scopes/shuffle"), 0);
     assert_eq!(time_under(&scopes[1], "main/scopes/parse"), 0);
     assert!(recorded.says("In load itself, ~") && recorded.says("are estimates of CPU time"));
+
+    let in_parse = recorded
+        .pprof()
+        .into_iter()
+        .filter(|(names, _)| names.starts_with("load/main/scopes/parse"));
+    let exported_ns: u64 = in_parse.map(|(_, values)| values[4]).sum();
+    assert_eq!(exported_ns, recorded.figure("main/scopes/parse", "sampled_ns"));
 }
 
 #[test]

@@ -57,7 +57,7 @@ impl Report {
         let has_programs = self.attribution.program.ops > 0 && !self.scopes.is_empty();
         if has_scopes && !(may_give_way && self.scoped_share() < MIN_SCOPED_SHARE) {
             Tree::Scopes
-        } else if has_functions {
+        } else if has_functions || self.sampled.is_some() && !self.functions.is_empty() {
             Tree::Functions
         } else if self.operators.is_empty() || has_programs {
             Tree::Scopes

@@ -1,8 +1,9 @@
-//! What the samples say of scopes' self time, of unannotated code and of the device's idle time.
+//! What the samples say of scopes' self time, of unannotated code and of the device's idle time,
+//! or else the suggestion to take some.
 
-use kernscope_trace::SiteKind;
+use kernscope_trace::{Producer, SiteKind};
 
-use super::format::{percent, plural, time};
+use super::format::{percent, plural, tail, time};
 use super::page::{DIM, PLAIN, Page};
 use crate::stats::ratio;
 use crate::{Breakdown, Report, SampledFunction};
@@ -11,9 +12,13 @@ const SCOPES: usize = 4;
 const FUNCTIONS: usize = 3;
 /// A scope, or the device's idle time, gets a line from this share of the samples.
 const LEAST_SHARE: f64 = 0.02;
+/// Sampling is suggested for host time that no child scope explains, from this share of the wall time.
+const SUGGESTED_SHARE: f64 = 0.25;
+/// Less time than this would get too few samples to say anything.
+const LEAST_SUGGESTED_NS: u64 = 25_000_000;
 
 pub(super) fn write(page: &mut Page, report: &Report) {
-    let Some(sampled) = &report.sampled else { return };
+    let Some(sampled) = &report.sampled else { return suggest_sampling(page, report) };
     page.gap();
     let mut text = format!(
         "Times with ~ are estimates of CPU time, from {} ({} in all).",
@@ -41,6 +46,31 @@ pub(super) fn write(page: &mut Page, report: &Report) {
     if is_large(&sampled.device_idle) {
         write_breakdown(page, "While the device was idle", &sampled.device_idle);
     }
+}
+
+/// Names the largest part of the host's own work that the scopes don't divide further.
+fn suggest_sampling(page: &mut Page, report: &Report) {
+    let is_ours = report
+        .processes
+        .iter()
+        .all(|process| process.producer.starts_with(Producer::Kernscope.name()));
+    let Some(path) = report.longest_path().filter(|_| is_ours) else { return };
+    let scopes = path.scopes.iter().map(|scope| (scope.self_ns, Some(&scope.path)));
+    let Some((own_ns, scope)) = scopes.chain([(path.unscoped_ns, None)]).max_by_key(|part| part.0)
+    else {
+        return;
+    };
+    let own_ns = own_ns.min(path.causes.host);
+    if own_ns < LEAST_SUGGESTED_NS || ratio(own_ns, path.total_ns) < SUGGESTED_SHARE {
+        return;
+    }
+    let place = scope.map_or("outside every scope".into(), |path| {
+        format!("in {} itself", tail(&path.names(), 40))
+    });
+    page.paragraph(
+        DIM,
+        &format!("To see what runs {place}, record with `kernscope run --sample`."),
+    );
 }
 
 fn write_breakdown(page: &mut Page, title: &str, breakdown: &Breakdown) {

@@ -1,4 +1,5 @@
-//! pprof: host and device time by scope path, with each kernel as a frame beneath its scope.
+//! pprof: host, sampled and device time. A stack is a scope's path, then the source functions, and
+//! then the kernel.
 //!
 //! Protobuf messages that follow one another read as one, so each process is written on its own.
 
@@ -7,7 +8,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use kernscope_model::join::{Class, Job, JoinedOp, ScopeNode};
+use kernscope_model::join::{Class, FunctionNode, Job, JoinedOp, NodeId, ScopeNode, ScopeTree};
 use kernscope_trace::OpKind;
 use prost::Message;
 use rustc_hash::FxHashMap;
@@ -16,12 +17,16 @@ use super::process::{ProcessView, signed};
 use super::{Result, missing_data_notes};
 
 /// Each sample's values, with their units.
-const SAMPLE_TYPES: [(&str, &str); 4] = [
+const SAMPLE_TYPES: [(&str, &str); 6] = [
     ("calls", "count"),
     ("host", "nanoseconds"),
     ("device_ops", "count"),
     ("device", "nanoseconds"),
+    ("sampled", "nanoseconds"),
+    ("function_host", "nanoseconds"),
 ];
+/// The last two are written only for a job that has samples or timed calls of functions.
+const USUAL_TYPES: usize = 4;
 /// The one mapping, which tells pprof that there are no symbols to look up.
 const MAPPING: u64 = 1;
 
@@ -43,6 +48,8 @@ pub fn write(job: &Job, output: &mut dyn Write) -> Result {
 struct Writer {
     /// What has not been written yet.
     next: Profile,
+    /// How many of [`SAMPLE_TYPES`] the profile has.
+    types: usize,
     strings: FxHashMap<String, i64>,
     /// By name, file and line. A frame is a function and a location with the same ID.
     frames: FxHashMap<(i64, i64, u32), u64>,
@@ -51,14 +58,18 @@ struct Writer {
 impl Writer {
     fn header(&mut self, job: &Job) {
         self.string("");
-        for (kind, unit) in SAMPLE_TYPES {
+        let is_sampled = job.processes.iter().any(|joined| joined.is_sampled());
+        let has_frame_runs = job.processes.iter().any(|joined| joined.has_frame_runs());
+        self.types = if is_sampled || has_frame_runs { SAMPLE_TYPES.len() } else { USUAL_TYPES };
+        for (kind, unit) in &SAMPLE_TYPES[..self.types] {
             let sample_type = ValueType { kind: self.string(kind), unit: self.string(unit) };
             self.next.sample_type.push(sample_type);
         }
         let is_timed =
             |op: JoinedOp<'_>| op.kind() != OpKind::Envelope && op.duration_ns().is_some();
         let has_device = job.processes.iter().any(|joined| joined.ops().any(is_timed));
-        self.next.default_sample_type = self.string(if has_device { "device" } else { "host" });
+        let on_host = if is_sampled { "sampled" } else { "host" };
+        self.next.default_sample_type = self.string(if has_device { "device" } else { on_host });
         self.next.mapping.push(Mapping { id: MAPPING, has_functions: true });
         self.next.time_nanos = job.start_ns;
         self.next.duration_nanos = job.end_ns.saturating_sub(job.start_ns);
@@ -73,11 +84,11 @@ impl Writer {
         }
         for (node, host) in joined.scopes.nodes().zip(&joined.host).skip(1) {
             if (host.calls, host.self_ns) != (0, 0) {
-                let location_id = self.stack(view, node);
-                let value = vec![signed(host.calls), signed(host.self_ns), 0, 0];
-                self.next.sample.push(Sample { location_id, value, label: vec![rank] });
+                let stack = self.stack(&joined.scopes, node);
+                self.sample(stack, [host.calls, host.self_ns, 0, 0, 0, 0], vec![rank]);
             }
         }
+        self.functions(view, rank);
 
         let mut groups = BTreeMap::new();
         for op in joined.ops().filter(|op| op.kind() != OpKind::Envelope) {
@@ -87,24 +98,51 @@ impl Writer {
         }
         for (op, count, sum_ns) in groups.into_values() {
             let mut location_id = vec![self.frame(view.op_name(op), "", 0)];
-            location_id.extend(self.stack(view, op.scope()));
-            if op.scope() == ScopeNode::ROOT {
+            location_id.extend(self.stack(&joined.functions, op.function()));
+            location_id.extend(self.stack(&joined.scopes, op.scope()));
+            if (op.scope(), op.function()) == (ScopeNode::ROOT, FunctionNode::ROOT) {
                 let why = if op.class() == Class::NoLaunch { "(no launch)" } else { "(no scope)" };
                 location_id.push(self.frame(why, "", 0));
             }
             let source = self.label("source", joined.source_of(op.device()));
             let label = vec![rank, source, self.label("attribution", op.class().name())];
-            self.next.sample.push(Sample {
-                location_id,
-                value: vec![0, 0, count, signed(sum_ns)],
-                label,
-            });
+            self.sample(location_id, [0, 0, count, sum_ns, 0, 0], label);
         }
     }
 
-    /// The frames of a scope, innermost first.
-    fn stack(&mut self, view: &ProcessView<'_>, node: ScopeNode) -> Vec<u64> {
-        let tree = &view.joined.scopes;
+    /// The time of functions on the host. Samples are estimates, and timed calls cover the same
+    /// time as scopes do, so each has a value of its own.
+    fn functions(&mut self, view: &ProcessView<'_>, rank: Label) {
+        let joined = view.joined;
+        let mut sampled = BTreeMap::<_, u64>::new();
+        for sample in joined.samples() {
+            let total_ns = sampled.entry((sample.scope, sample.function)).or_default();
+            *total_ns = total_ns.saturating_add(sample.cpu_ns);
+        }
+        for ((scope, function), cpu_ns) in sampled {
+            let mut stack = self.stack(&joined.functions, function);
+            if stack.is_empty() {
+                stack.push(self.frame("(no function)", "", 0));
+            }
+            stack.extend(self.stack(&joined.scopes, scope));
+            self.sample(stack, [0, 0, 0, 0, cpu_ns, 0], vec![rank]);
+        }
+        for (node, host) in joined.functions.nodes().zip(joined.function_host()).skip(1) {
+            if host.self_ns > 0 {
+                let stack = self.stack(&joined.functions, node);
+                self.sample(stack, [0, 0, 0, 0, 0, host.self_ns], vec![rank]);
+            }
+        }
+    }
+
+    /// `values` are in the order of [`SAMPLE_TYPES`].
+    fn sample(&mut self, location_id: Vec<u64>, values: [u64; 6], label: Vec<Label>) {
+        let value = values[..self.types].iter().copied().map(signed).collect();
+        self.next.sample.push(Sample { location_id, value, label });
+    }
+
+    /// The frames of a scope or a function, innermost first.
+    fn stack<N: NodeId>(&mut self, tree: &ScopeTree<N>, node: N) -> Vec<u64> {
         let frame = |node| self.frame(tree.name(node), &tree.site(node).file, tree.site(node).line);
         tree.ancestors(node).map(frame).collect()
     }

@@ -1,0 +1,124 @@
+//! The tree of source functions, and samples.
+
+use kernscope_analysis::{FunctionRow, Report, TextOptions};
+use kernscope_model::join::Filter;
+use kernscope_trace::*;
+
+use crate::trace::{MS, Reports, Trace, US};
+
+/// Defines the stack of `path`. A name that begins with `lib:` is a library's, and with `std:` the
+/// system's.
+fn stack(trace: &mut Trace, path: &str) -> StackId {
+    path.split_terminator('/').fold(StackId::ROOT, |parent, name| {
+        let (kind, function) = match name.split_once(':') {
+            Some(("lib", function)) => (FrameKind::Library, function),
+            Some((_, function)) => (FrameKind::System, function),
+            None => (FrameKind::User, name),
+        };
+        let id = trace.records.len() as u32 + 1;
+        let frame = Frame { function: function.into(), kind, ..Frame::default() };
+        trace.records.push(Record::Frame(FrameId(id), Box::new(frame)));
+        trace.records.push(Record::Stack { id: StackId(id), parent, frame: FrameId(id) });
+        StackId(id)
+    })
+}
+
+fn launch(trace: &mut Trace, path: &str, at: i64, duration: i64) {
+    let stack = stack(trace, path);
+    trace.prompt("", "kernel", at, duration);
+    trace.event(at + 1, HostEvent::CallStack(stack));
+}
+
+/// A sample of one millisecond.
+fn sample(trace: &mut Trace, scope: &str, path: &str, at: i64, waiter: Option<(&str, &str)>) {
+    let waiter = waiter.map(|(scope, path)| (trace.scope(scope), stack(trace, path)));
+    let (scope, stack) = (trace.scope(scope), stack(trace, path));
+    let (thread, time_ns) = (ThreadId(0), trace.process.start_ns + at);
+    trace.records.push(Record::Sample(Sample { thread, scope, stack, time_ns, cpu_ns: MS as u64, waiter }));
+}
+
+fn table(report: &Report, figure: fn(&FunctionRow) -> u64) -> Vec<String> {
+    report.functions.iter().map(|row| format!("{} {}", row.path, figure(row))).collect()
+}
+
+fn sampled_ms(row: &FunctionRow) -> u64 {
+    row.sampled_ns.unwrap() / MS as u64
+}
+
+#[test]
+fn folding_keeps_the_users_frames_and_two_levels_of_the_library_that_they_call() {
+    let mut trace = Trace::new();
+    let path = "std:start/main/lib:each/layer/layer/lib:backward/std:map/lib:matmul/lib:gemm";
+    launch(&mut trace, path, 0, 30 * US);
+    launch(&mut trace, "std:start/main/layer", MS, 10 * US);
+    launch(&mut trace, "std:start", 2 * MS, 5 * US);
+    let expected = ["main 40", "main/layer 40", "main/layer/backward 30", "main/layer/backward/matmul 30"];
+    let device_us = |row: &FunctionRow| row.device_ns / US as u64;
+    assert_eq!(table(&trace.report(), device_us), expected);
+    assert!(trace.report().to_string().contains("(in no named function)"));
+
+    let unfolded = table(&trace.filtered(Filter { all_frames: true, ..Filter::default() }), device_us);
+    assert_eq!(unfolded[0], "start 45");
+    assert!(unfolded.contains(&"start/main/each/layer/backward/map/matmul/gemm 30".into()));
+    let shallow = trace.filtered(Filter { depth: Some(2), ..Filter::default() });
+    assert_eq!(table(&shallow, device_us), expected[..2]);
+}
+
+#[test]
+fn a_pools_sample_counts_for_the_waiting_thread_unless_it_has_functions_of_its_own() {
+    let mut trace = Trace::new();
+    trace.range("train", 0, 10 * MS);
+    let waiter = Some(("train", "main/lib:matmul/std:wait"));
+    sample(&mut trace, "", "std:worker/lib:kernel", MS, waiter);
+    sample(&mut trace, "", "std:worker/loader", 2 * MS, waiter);
+    sample(&mut trace, "", "std:worker/lib:kernel", 3 * MS, None);
+    let report = trace.report();
+    let mut rows = table(&report, sampled_ms);
+    rows.sort();
+    assert_eq!(rows, ["kernel 1", "loader 1", "main 1", "main/matmul 1", "main/matmul/kernel 1"]);
+    let sampled = report.sampled.unwrap();
+    assert_eq!((sampled.total_ns, sampled.inferred_ns), (3 * MS as u64, MS as u64));
+    let in_train = &sampled.scopes[1];
+    assert_eq!(format!("{} {}", in_train.path, in_train.breakdown.functions[0].path), "train main/matmul");
+}
+
+#[test]
+fn filters_choose_samples_and_no_measured_time_includes_them() {
+    let mut trace = Trace::new();
+    trace.step(0, 0, 10 * MS);
+    trace.step(1, 10 * MS, 20 * MS);
+    sample(&mut trace, "train", "main/first", 5 * MS, None);
+    sample(&mut trace, "train", "main/second", 15 * MS, None);
+    sample(&mut trace, "", "main/after", 20 * MS, None);
+    let in_step = trace.filtered(Filter { steps: vec![1..=1], ..Filter::default() });
+    assert_eq!(table(&in_step, sampled_ms), ["main 1", "main/second 1"]);
+    let in_scope = trace.filtered(Filter { scope: Some("train".into()), ..Filter::default() });
+    assert_eq!(table(&in_scope, sampled_ms), ["main 2", "main/first 1", "main/second 1"]);
+    assert_eq!((in_scope.scopes[0].host_ns, in_scope.functions[0].host_ns), (20 * MS as u64, None));
+}
+
+#[test]
+fn sampling_is_suggested_for_large_self_time_and_not_for_a_busy_device() {
+    let text = |trace: &mut Trace| {
+        trace.process.producer = "kernscope 0.1.0".into();
+        trace.report().to_text(&TextOptions { width: 200, ..TextOptions::default() })
+    };
+    let mut slow_host = Trace::new();
+    slow_host.range("load", 0, 100 * MS);
+    assert!(text(&mut slow_host).contains("what runs in load itself, record with `kernscope run --sample`"));
+
+    let mut busy_device = Trace::new();
+    busy_device.range("forward", 0, 100 * MS);
+    busy_device.prompt("forward", "gemm", 0, 99 * MS);
+    busy_device.call("forward", CallKind::Sync, 10 * US, 100 * MS);
+    assert!(!text(&mut busy_device).contains("--sample"));
+}
+
+#[test]
+fn a_very_deep_stack_is_cut_and_keeps_its_time() {
+    let mut trace = Trace::new();
+    launch(&mut trace, &"even/odd/".repeat(5_000), 0, 10 * US);
+    let report = trace.report();
+    assert_eq!(report.functions.len(), 128);
+    assert_eq!(report.functions[127].device_self_ns, 10 * US as u64);
+}
