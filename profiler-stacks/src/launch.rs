@@ -28,7 +28,7 @@ struct ThreadStacks {
 
 thread_local! {
     static THREAD: RefCell<ThreadStacks> = RefCell::new(ThreadStacks {
-        walker: Walker::new(),
+        walker: Walker::new(8),
         bounds: StackBounds::of_this_thread(),
         known: FxHashMap::default(),
         generation: 0,

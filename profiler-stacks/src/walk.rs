@@ -13,6 +13,7 @@ use crate::modules::Modules;
 
 /// A deeper stack loses its outermost frames.
 pub const MAX_FRAMES: usize = 512;
+const CHOICES: usize = 4096;
 
 /// The addresses of a live thread's stack.
 #[derive(Debug, Default, Clone)]
@@ -60,15 +61,28 @@ impl StackBounds {
 }
 
 /// What one thread needs in order to walk stacks.
+///
+/// framehop keeps the unwind rules of recent addresses in a direct-mapped cache of 509 entries. Two
+/// of a stack's 30 frames often share an entry and evict each other on every walk, which triples its
+/// cost. So there are several caches, and an address that evicts another moves to the next in turn.
 pub struct Walker {
-    /// The unwind rules of recent addresses.
-    cache: CacheNative<MustNotAllocateDuringUnwind>,
+    caches: Box<[CacheNative<MustNotAllocateDuringUnwind>]>,
+    /// The index of the cache for each address, by its low bits.
+    cache_of: Box<[u8; CHOICES]>,
+    /// The cache that the last evicting address moved to.
+    last_chosen: u8,
     addresses: Box<[u64]>,
 }
 
 impl Walker {
-    pub fn new() -> Self {
-        Self { cache: CacheNative::new_in(), addresses: vec![0; MAX_FRAMES].into() }
+    /// Each of the `caches` takes about 32 KiB. There must be at least one.
+    pub fn new(caches: u8) -> Self {
+        Self {
+            caches: (0..caches).map(|_| CacheNative::new_in()).collect(),
+            cache_of: Box::new([0; CHOICES]),
+            last_chosen: 0,
+            addresses: vec![0; MAX_FRAMES].into(),
+        }
     }
 
     /// The stack at `start`, innermost first, as far as it can be followed. A caller's address is
@@ -87,8 +101,14 @@ impl Walker {
         for address in &mut self.addresses {
             *address = frame.address_for_lookup();
             count += 1;
-            let caller =
-                modules.unwinder.unwind_frame(frame, &mut registers, &mut self.cache, &mut read);
+            let chosen = &mut self.cache_of[*address as usize % CHOICES];
+            let cache = &mut self.caches[usize::from(*chosen)];
+            let evictions = cache.stats().miss_wrong_address_count;
+            let caller = modules.unwinder.unwind_frame(frame, &mut registers, cache, &mut read);
+            if cache.stats().miss_wrong_address_count != evictions {
+                self.last_chosen = (self.last_chosen + 1) % self.caches.len() as u8;
+                *chosen = self.last_chosen;
+            }
             match caller.ok().flatten().and_then(FrameAddress::from_return_address) {
                 Some(caller) => frame = caller,
                 None => break,

@@ -124,7 +124,7 @@ fn take_slot() -> &'static Slot {
     let mut slots = lock(SLOTS.get());
     let free = slots.iter().copied().find(|slot| !slot.is_taken.swap(true, Acquire));
     free.unwrap_or_else(|| {
-        let (walker, waiter_walker) = (Walker::new(), Walker::new());
+        let (walker, waiter_walker) = (Walker::new(1), Walker::new(1));
         let slot: &Slot = Box::leak(Box::new(Slot {
             process: Generation::current(),
             is_taken: AtomicBool::new(true),

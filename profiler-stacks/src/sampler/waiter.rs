@@ -76,7 +76,7 @@ impl Creator {
         // SAFETY: it only returns the calling thread's ID.
         let os_id = unsafe { libc::syscall(libc::SYS_gettid) } as u64;
         modules::refresh();
-        let mut walker = Walker::new();
+        let mut walker = Walker::new(1);
         let outermost = modules::with(|modules| {
             // SAFETY: this is the calling thread's own stack.
             unsafe { walker.walk(modules, start, &bounds) }.last().copied()
