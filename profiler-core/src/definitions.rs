@@ -175,7 +175,7 @@ impl<S: Sink> Defining<S> {
             }
             Record::Sample(sample) => {
                 for (scope, stack) in
-                    [(sample.scope, sample.stack), sample.waiter.unwrap_or_default()]
+                    [(sample.scope, sample.stack), sample.creator.unwrap_or_default()]
                 {
                     self.scope(scope);
                     self.stack(stack);

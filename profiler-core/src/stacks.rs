@@ -36,10 +36,10 @@ pub struct ThreadSample {
     pub scope: ScopeId,
     /// The thread's stack.
     pub stack: StackId,
-    /// The scope of the thread that started it, if that thread was waiting.
-    pub waiter_scope: ScopeId,
-    /// The stack of that thread, or the root if it wasn't waiting.
-    pub waiter_stack: StackId,
+    /// The scope of the thread that started it.
+    pub creator_scope: ScopeId,
+    /// The stack of that thread, or the root if it isn't known.
+    pub creator_stack: StackId,
 }
 
 static UNWINDER: StaticRef<Unwinder> = StaticRef::none();

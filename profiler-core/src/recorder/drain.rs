@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::destination::Destination;
 use super::gate::{Gate, Window};
 use super::inbox::{Batch, Entry, Inbox};
-use super::options::Summary;
+use super::options::{Begin, Options, Summary};
 use super::output::Outbox;
 use super::parts::Parts;
 use super::threads::{EventSink, ThreadReaders, thread_id};
@@ -34,8 +34,8 @@ pub(super) const TICK: Duration = Duration::from_millis(40);
 const MAX_REMEMBERED: usize = 1 << 16;
 
 /// Samples from this long before a recording are kept, since a process's first samples are what
-/// starts its recording.
-const EARLY_SAMPLES_NS: i64 = 250_000_000;
+/// starts its recording. A recording of chosen steps keeps none.
+const EARLY_SAMPLES_NS: i64 = 2_000_000_000;
 
 /// A drain that the recorder's threads take turns to run, until one of them takes it to finish it.
 #[derive(Clone)]
@@ -60,6 +60,8 @@ pub(super) struct Drain {
     inbox: Arc<Inbox>,
     outbox: Outbox,
     checkpoints: bool,
+    /// Whether the gate opens at a step, and not as soon as it can.
+    by_steps: bool,
     /// Those who are waiting for the output to be up to date.
     flush_requests: Vec<Sender<()>>,
     /// The first record, until the gate opens and it is written.
@@ -83,7 +85,7 @@ struct Named {
 }
 
 impl Drain {
-    pub fn new(gate: Gate, inbox: Arc<Inbox>, outbox: Outbox, checkpoints: bool) -> Self {
+    pub fn new(gate: Gate, inbox: Arc<Inbox>, outbox: Outbox, options: &Options) -> Self {
         let mut converter = TickConverter::new();
         // An earlier recording may have left counts behind as it stopped.
         loss::take().for_each(drop);
@@ -98,7 +100,8 @@ impl Drain {
             inbox,
             parts: Parts::new(outbox.parts),
             outbox,
-            checkpoints,
+            checkpoints: options.checkpoints,
+            by_steps: matches!(options.begin, Begin::Steps(_)),
             flush_requests: Vec::new(),
             unwritten_process: Some(process::describe()),
             to,
@@ -179,7 +182,9 @@ impl Drain {
     /// Encodes everything that has been reported. Before the gate opens, it discards it.
     fn pass(&mut self) {
         // The sampler reports its losses to the inbox, so it goes before that.
-        let samples: Vec<_> = std::iter::from_fn(stacks::next_sample).collect();
+        let takes_samples = self.by_steps || self.gate.window().open_ns.is_some();
+        let samples: Vec<_> =
+            std::iter::from_fn(|| takes_samples.then(stacks::next_sample)?).collect();
         // Operations are taken first and handled last, so that each comes after its launch.
         let mut batch = mem::take(&mut self.batch);
         self.inbox.swap(&mut batch);
@@ -262,7 +267,7 @@ impl Drain {
 
     fn encode_sample(&mut self, sample: &ThreadSample, window: Window) {
         let ThreadSample { serial, os_id, name, time_ns, cpu_ns, scope, stack, .. } = *sample;
-        let is_stale = time_ns < self.to.open_ns - EARLY_SAMPLES_NS;
+        let is_stale = time_ns < self.to.open_ns - if self.by_steps { 0 } else { EARLY_SAMPLES_NS };
         if is_stale || window.close_ns.is_some_and(|close_ns| time_ns > close_ns) {
             return;
         }
@@ -270,8 +275,8 @@ impl Drain {
         if insert_bounded(&mut self.named.threads, serial) {
             self.to.define_thread(identity);
         }
-        let was_waiting = sample.waiter_stack != StackId::ROOT;
-        let waiter = was_waiting.then_some((sample.waiter_scope, sample.waiter_stack));
+        let is_known = sample.creator_stack != StackId::ROOT;
+        let creator = is_known.then_some((sample.creator_scope, sample.creator_stack));
         let thread = thread_id(identity);
         self.to.out.record(Record::Sample(Sample {
             thread,
@@ -279,7 +284,7 @@ impl Drain {
             stack,
             time_ns,
             cpu_ns,
-            waiter,
+            creator,
         }));
     }
 

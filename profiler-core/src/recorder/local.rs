@@ -66,7 +66,7 @@ impl LocalRecorder {
         catalog::backend_ids().for_each(|id| inbox.define_backend(id));
         let gate = Gate::new();
         let outbox = Outbox::spawn(output, budget / 4)?;
-        let drain = Drain::new(gate.clone(), inbox.clone(), outbox, options.checkpoints);
+        let drain = Drain::new(gate.clone(), inbox.clone(), outbox, options);
         let drain = SharedDrain::new(drain);
         let last_called = subscription.last_called();
         let poller = poller::spawn(subscription, drain.clone())?;

@@ -13,6 +13,7 @@
 //! | `ring` | The queue between a signal handler and the recorder |
 //! | `slot` | What a sampled thread has: its timer, its walker and its ring |
 //! | `waiter` | The stack of a thread that waits for the pool that it started |
+//! | `pairing` | The stack of a thread that works beside that pool |
 //! | `signal` | The handler, and the program's own handler of the same signal |
 //! | `interpose` | The C library's functions that start threads and processes, or change signals |
 
@@ -20,6 +21,7 @@
 
 #[cfg(not(test))]
 mod interpose;
+mod pairing;
 mod ring;
 mod signal;
 mod slot;
@@ -35,6 +37,7 @@ use kernscope_core::stacks::{self, Sampler, ThreadSample};
 use kernscope_core::trace::cause;
 use kernscope_core::{backend, clock, lock};
 
+use self::pairing::Pairing;
 use crate::modules;
 
 /// A process is recorded from this many samples on, so that a shell or a wrapper leaves no file.
@@ -121,6 +124,7 @@ extern "C" fn next_sample(sample: &mut ThreadSample) -> bool {
 
 /// Empties every thread's ring.
 fn collect() -> Vec<ThreadSample> {
+    static PAIRING: PerProcess<Mutex<Pairing>> = PerProcess::new();
     modules::refresh();
     let mut samples = Vec::new();
     let mut lost = 0;
@@ -131,5 +135,5 @@ fn collect() -> Vec<ThreadSample> {
     if lost > 0 {
         backend::lost(cause::SAMPLE_BUFFER_FULL, lost);
     }
-    samples
+    lock(PAIRING.get()).pair(samples)
 }

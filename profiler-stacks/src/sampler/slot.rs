@@ -18,6 +18,7 @@ use kernscope_core::stacks::{self, ThreadSample};
 use kernscope_core::trace::ScopeId;
 use kernscope_core::{clock, lock};
 
+use super::pairing::Taken;
 use super::ring::Ring;
 use super::signal;
 use super::waiter::{Creator, Liveness};
@@ -31,7 +32,7 @@ const PERIOD_NS: i64 = 1_000_000;
 /// The handler walks a stack only if this much of it is free.
 const HANDLER_STACK_BYTES: u64 = 64 << 10;
 /// The words of a message before its two stacks. See [`SampledThread::header`].
-const HEADER_WORDS: usize = 9;
+const HEADER_WORDS: usize = 10;
 
 pub struct Slot {
     process: Generation,
@@ -180,15 +181,25 @@ impl Slot {
     }
 
     /// Appends the samples that are waiting. Only one thread at a time may call this.
-    pub fn read_samples(&self, modules: &Modules, samples: &mut Vec<ThreadSample>) {
+    pub fn read_samples(&self, modules: &Modules, samples: &mut Vec<Taken>) {
         self.ring.drain(|message| {
             let Some((header, stacks)) = message.split_first_chunk::<HEADER_WORDS>() else {
                 return;
             };
-            let [serial, os_id, name_low, name_high, time_ns, cpu_ns, scope, waiter_scope, frames] =
-                *header;
+            let [
+                serial,
+                os_id,
+                name_low,
+                name_high,
+                time_ns,
+                cpu_ns,
+                scope,
+                waiter_scope,
+                creator,
+                frames,
+            ] = *header;
             let (stack, waiter_stack) = stacks.split_at(frames as usize);
-            samples.push(ThreadSample {
+            let sample = ThreadSample {
                 serial,
                 os_id,
                 name: (u128::from(name_high) << 64 | u128::from(name_low)).to_le_bytes(),
@@ -196,9 +207,10 @@ impl Slot {
                 cpu_ns,
                 scope: ScopeId(scope as u32),
                 stack: modules.intern(stack),
-                waiter_scope: ScopeId(waiter_scope as u32),
-                waiter_stack: modules.intern(waiter_stack),
-            });
+                creator_scope: ScopeId(waiter_scope as u32),
+                creator_stack: modules.intern(waiter_stack),
+            };
+            samples.push(Taken { sample, creator });
         });
     }
 
@@ -247,6 +259,7 @@ impl SampledThread {
             self.cpu_ns.saturating_sub(previous_ns),
             stacks::scope_of_thread(self.os_id).0.into(),
             waiter_scope.0.into(),
+            self.creator.as_ref().map_or(0, Creator::serial),
             frames as u64,
         ]
     }

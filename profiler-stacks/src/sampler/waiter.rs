@@ -85,6 +85,11 @@ impl Creator {
         Some(Self { liveness, serial: stacks::thread_serial(), os_id, bounds, outermost, path })
     }
 
+    /// The number that its samples carry.
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
     /// Its scope and its stack, if it is waiting on a futex. A signal handler may call this.
     pub fn stack_if_waiting<'w>(
         &self,

@@ -175,9 +175,9 @@ impl<'a> Repair<'a> {
                 self.need_frame(frame);
                 return self.defined.stacks.insert(id.0);
             }
-            Record::Sample(Sample { thread, scope, stack, waiter, .. }) => {
+            Record::Sample(Sample { thread, scope, stack, creator, .. }) => {
                 self.need_thread(thread);
-                for (scope, stack) in [(scope, stack)].into_iter().chain(waiter) {
+                for (scope, stack) in [(scope, stack)].into_iter().chain(creator) {
                     self.need_scope(scope);
                     self.need_stack(stack);
                 }

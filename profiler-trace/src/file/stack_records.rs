@@ -38,8 +38,8 @@ pub(super) fn put_address(out: &mut Vec<u8>, id: FrameId, address: &Address) {
 pub(super) fn put_sample(out: &mut Vec<u8>, sample: &Sample) {
     put_framed(out, SAMPLE, |o| {
         o.uint(sample.thread.0).uint(sample.scope.0).uint(sample.stack.0);
-        o.int(sample.time_ns).uint(sample.cpu_ns).uint(sample.waiter.is_some());
-        if let Some((scope, stack)) = sample.waiter {
+        o.int(sample.time_ns).uint(sample.cpu_ns).uint(sample.creator.is_some());
+        if let Some((scope, stack)) = sample.creator {
             o.uint(scope.0).uint(stack.0);
         }
     });
@@ -88,7 +88,7 @@ pub(super) fn record(kind: u64, i: &mut Cursor<'_>) -> Option<Option<Record>> {
             stack: StackId(i.id()?),
             time_ns: i.int()?,
             cpu_ns: i.uint()?,
-            waiter: i.optional(|i| Some((ScopeId(i.id()?), StackId(i.id()?))))?,
+            creator: i.optional(|i| Some((ScopeId(i.id()?), StackId(i.id()?))))?,
         }),
         FRAME_RUN => Record::FrameRun(FrameRun {
             thread: ThreadId(i.id()?),

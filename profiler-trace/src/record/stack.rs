@@ -65,9 +65,9 @@ pub struct Sample {
     pub time_ns: i64,
     /// The CPU time that the sample stands for.
     pub cpu_ns: u64,
-    /// The scope and the stack of the thread that started this one, if that thread was waiting for
-    /// another. This tells whose work a thread pool was doing.
-    pub waiter: Option<(ScopeId, StackId)>,
+    /// The scope and the stack of the thread that started this one, if that thread was running or
+    /// was waiting for another. This tells whose work a thread pool was doing.
+    pub creator: Option<(ScopeId, StackId)>,
 }
 
 /// One call of a function, timed exactly, in an import.

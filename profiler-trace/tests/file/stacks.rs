@@ -37,14 +37,14 @@ fn stack_records(sink: &mut dyn Sink) {
     sink.host(THREAD, 5, HostEvent::Call(Call::default()));
     sink.host(THREAD, 6, HostEvent::CallStack(StackId(2)));
     let (thread, scope, stack) = (THREAD, ScopeId::ROOT, StackId(2));
-    for waiter in [None, Some((scope, StackId(1)))] {
+    for creator in [None, Some((scope, StackId(1)))] {
         sink.record(Record::Sample(Sample {
             thread,
             scope,
             stack,
             time_ns: -7,
             cpu_ns: 8,
-            waiter,
+            creator,
         }));
     }
     sink.record(Record::FrameRun(FrameRun { thread, scope, stack, start_ns: 9, duration_ns: 10 }));

@@ -15,7 +15,7 @@ use cpu_time::ProcessTime;
 
 const TOKENS: usize = 32;
 const WIDTH: usize = 128;
-const MEMORY: usize = 1024;
+const MEMORY: usize = 512;
 const HIDDEN: usize = 4096;
 
 /// Attends to a fixed memory.

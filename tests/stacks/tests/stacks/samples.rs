@@ -88,7 +88,7 @@ fn a_new_thread_is_sampled_under_its_name_with_the_stack_of_the_thread_that_wait
     );
     let worker = samples.threads.iter().find(|(_, name)| name == "worker").unwrap().0;
     let waited =
-        samples.all.iter().filter(|sample| sample.thread == worker && sample.waiter.is_some());
+        samples.all.iter().filter(|sample| sample.thread == worker && sample.creator.is_some());
     if cfg!(target_arch = "x86_64") {
         assert_about(waited.map(|sample| sample.cpu_ns).sum(), 300);
     }

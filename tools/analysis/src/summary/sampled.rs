@@ -15,7 +15,7 @@ pub struct Sampled {
     pub samples: u64,
     /// Their time.
     pub total_ns: u64,
-    /// The part that a pool's threads ran, and that is charged to the thread that waited for them.
+    /// The part that a pool's threads ran, and that is charged to the thread that started them.
     pub inferred_ns: u64,
     /// What is inside each scope's self time, the most first. The empty path is unannotated code.
     pub scopes: Vec<SampledScope>,

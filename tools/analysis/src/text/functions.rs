@@ -17,6 +17,8 @@ const DEEPEST_INDENT: usize = 14;
 const HOST_WEIGHT: f64 = 0.4;
 /// A library's function that only repeats the figures of a library or a module above it counts for this much.
 const REPEAT_WEIGHT: f64 = 0.02;
+/// A function that a library calls counts for this much, since the user can do less about it.
+const INTERNAL_WEIGHT: f64 = 0.5;
 /// Shares are of busy time if thunks that run at once make up more than this share of the sum.
 const OVERLAP_SHARE: f64 = 0.02;
 
@@ -189,7 +191,13 @@ fn choose(rows: &[FunctionRow], wholes: &Wholes, limit: usize) -> Vec<(usize, us
         };
         let is_repeat = row.library && rows.get(parent).is_some_and(repeats);
         // Weights are not negative, so their bits order as they do.
-        weights.push((weight * if is_repeat { REPEAT_WEIGHT } else { 1.0 }).to_bits());
+        let is_internal = row.library && rows.get(parent).is_some_and(|above| above.library);
+        let factor = match (is_repeat, is_internal) {
+            (true, _) => REPEAT_WEIGHT,
+            (false, true) => INTERNAL_WEIGHT,
+            (false, false) => 1.0,
+        };
+        weights.push((weight * factor).to_bits());
         if limit < rows.len()
             && row.path.last() == Some("forward")
             && rows.get(parent).is_some_and(is_module)

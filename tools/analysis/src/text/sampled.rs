@@ -27,7 +27,9 @@ pub(super) fn write(page: &mut Page, report: &Report) {
     );
     if sampled.inferred_ns > 0 {
         let share = percent(sampled.inferred_ns, sampled.total_ns);
-        text += &format!(" {share} ran in thread pools, and counts for the function that waited.");
+        text += &format!(
+            " {share} ran in thread pools, and counts for the function that was calling a library."
+        );
     }
     page.paragraph(DIM, &text);
 

@@ -30,11 +30,11 @@ fn launch(trace: &mut Trace, path: &str, at: i64, duration: i64) {
 }
 
 /// A sample of one millisecond.
-fn sample(trace: &mut Trace, scope: &str, path: &str, at: i64, waiter: Option<(&str, &str)>) {
-    let waiter = waiter.map(|(scope, path)| (trace.scope(scope), stack(trace, path)));
+fn sample(trace: &mut Trace, scope: &str, path: &str, at: i64, creator: Option<(&str, &str)>) {
+    let creator = creator.map(|(scope, path)| (trace.scope(scope), stack(trace, path)));
     let (scope, stack) = (trace.scope(scope), stack(trace, path));
     let (thread, time_ns) = (ThreadId(0), trace.process.start_ns + at);
-    trace.records.push(Record::Sample(Sample { thread, scope, stack, time_ns, cpu_ns: MS as u64, waiter }));
+    trace.records.push(Record::Sample(Sample { thread, scope, stack, time_ns, cpu_ns: MS as u64, creator }));
 }
 
 fn table(report: &Report, figure: fn(&FunctionRow) -> u64) -> Vec<String> {
@@ -65,13 +65,13 @@ fn folding_keeps_the_users_frames_and_two_levels_of_the_library_that_they_call()
 }
 
 #[test]
-fn a_pools_sample_counts_for_the_waiting_thread_unless_it_has_functions_of_its_own() {
+fn a_pools_sample_counts_for_the_library_call_of_the_thread_that_started_it() {
     let mut trace = Trace::new();
     trace.range("train", 0, 10 * MS);
-    let waiter = Some(("train", "main/lib:matmul/std:wait"));
-    sample(&mut trace, "", "std:worker/lib:kernel", MS, waiter);
-    sample(&mut trace, "", "std:worker/loader", 2 * MS, waiter);
-    sample(&mut trace, "", "std:worker/lib:kernel", 3 * MS, None);
+    let creator = Some(("train", "main/lib:matmul/std:wait"));
+    sample(&mut trace, "", "std:worker/lib:kernel", MS, creator);
+    sample(&mut trace, "", "std:worker/loader", 2 * MS, creator);
+    sample(&mut trace, "", "std:worker/lib:kernel", 3 * MS, Some(("train", "main/std:join")));
     let report = trace.report();
     let mut rows = table(&report, sampled_ms);
     rows.sort();

@@ -137,7 +137,7 @@ impl Collector {
             Record::Sample(sample) => {
                 joined.stacks.samples.push(sample);
                 self.scope(sample.scope);
-                self.scope(sample.waiter.unwrap_or_default().0);
+                self.scope(sample.creator.unwrap_or_default().0);
                 self.extend_trace(sample.time_ns, 0);
             }
             Record::FrameRun(run) => {

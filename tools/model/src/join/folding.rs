@@ -30,6 +30,8 @@ pub(super) struct Position {
     library_levels: u8,
     /// Whether any frame so far was the user's.
     pub has_user_frame: bool,
+    /// Whether a library's frame has followed the last of those.
+    pub is_in_library: bool,
 }
 
 pub(super) struct Folder<'a> {
@@ -83,10 +85,14 @@ impl<'a> Folder<'a> {
     }
 
     fn call(&mut self, from: Position, label: &Label, kind: FrameKind) -> Position {
+        let from = match kind {
+            FrameKind::User => Position { has_user_frame: true, is_in_library: false, ..from },
+            FrameKind::Library => Position { is_in_library: true, ..from },
+            FrameKind::System => from,
+        };
         if kind == FrameKind::User || self.all_frames {
             let node = self.child(from.base, label);
-            let has_user_frame = from.has_user_frame || kind == FrameKind::User;
-            Position { node, base: node, library_levels: 0, has_user_frame }
+            Position { node, base: node, library_levels: 0, ..from }
         } else if kind == FrameKind::Library && from.library_levels < LIBRARY_LEVELS {
             let node = self.child(from.node, label);
             let library_levels = from.library_levels + u8::from(node != from.node);

@@ -11,7 +11,7 @@ use super::{Filter, FunctionNode, Joined, JoinedOp, ScopeNode, ScopeTree};
 pub(super) struct FunctionIndex {
     by_stack: FxHashMap<StackId, FunctionNode>,
     by_group: Vec<FunctionNode>,
-    /// With whether the sample is charged to the thread that waited.
+    /// With whether the sample is charged to the thread that started its own.
     by_sample: Vec<(FunctionNode, bool)>,
 }
 
@@ -30,7 +30,7 @@ pub struct JoinedSample {
     /// The function that it is charged to.
     pub function: FunctionNode,
     /// Whether the thread ran none of the user's code, so that the sample is charged to the thread
-    /// that had started it and was waiting.
+    /// that had started it, and was calling a library.
     pub inferred: bool,
 }
 
@@ -95,8 +95,8 @@ impl Joined {
     pub fn samples(&self) -> impl Iterator<Item = JoinedSample> {
         let charged = self.stacks.samples.iter().zip(&self.function_index.by_sample);
         charged.filter_map(|(sample, &(function, inferred))| {
-            let scope = match (self.scope(sample.scope), sample.waiter) {
-                (ScopeNode::ROOT, Some((waiter, _))) if inferred => self.scope(waiter),
+            let scope = match (self.scope(sample.scope), sample.creator) {
+                (ScopeNode::ROOT, Some((creator, _))) if inferred => self.scope(creator),
                 (own, _) => own,
             };
             let is_kept = self.selection.chooses(scope) && self.selection.contains(sample.time_ns);
@@ -161,12 +161,14 @@ impl Joined {
         }
         for sample in &self.stacks.samples {
             let own = folder.position(sample.stack);
-            let waiter = sample.waiter.filter(|_| !own.has_user_frame);
-            let waiter = waiter.map(|(_, stack)| folder.position(stack));
-            index.by_sample.push(match waiter.filter(|waiter| waiter.has_user_frame) {
-                Some(waiter) => (folder.follow(waiter, sample.stack).node, true),
-                None => (own.node, false),
-            });
+            let creator = sample.creator.filter(|_| !own.has_user_frame);
+            let creator = creator.map(|(_, stack)| folder.position(stack));
+            index.by_sample.push(
+                match creator.filter(|creator| creator.has_user_frame && creator.is_in_library) {
+                    Some(creator) => (folder.follow(creator, sample.stack).node, true),
+                    None => (own.node, false),
+                },
+            );
         }
         (self.functions, self.function_index) = (folder.tree, index);
     }
