@@ -54,9 +54,6 @@ fn stack_records(sink: &mut dyn Sink) {
 fn stack_records_round_trip_and_their_fixture_reads_whole() {
     assert_holds(&write(|out| stack_records(out)), stack_records);
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1-stacks.kscope");
-    if !path.exists() {
-        std::fs::write(&path, write(|out| stack_records(out))).unwrap();
-    } // ONCE
     assert_holds(&std::fs::read(path).unwrap(), stack_records);
 }
 

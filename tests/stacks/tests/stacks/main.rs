@@ -5,6 +5,7 @@
 mod candle;
 mod launches;
 mod samples;
+mod tree;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

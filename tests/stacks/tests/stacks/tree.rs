@@ -1,10 +1,18 @@
-//! The tree of source functions, and samples.
+//! The tree of source functions, on traces with every stack and time chosen.
 
 use kernscope_analysis::{FunctionRow, Report, TextOptions};
-use kernscope_model::join::Filter;
+use kernscope_model::join::{Filter, Job, Options};
+use kernscope_test_traces::{MS, Trace, US};
 use kernscope_trace::*;
 
-use crate::trace::{MS, Reports, Trace, US};
+fn filtered(trace: &Trace, filter: Filter) -> Report {
+    let job = Job::read(&[trace], &Options { filter, infer: None }).unwrap();
+    Report::new(&job, &[trace]).unwrap()
+}
+
+fn report(trace: &Trace) -> Report {
+    filtered(trace, Filter::default())
+}
 
 /// Defines the stack of `path`. A name that begins with `lib:` is a library's, and with `std:` the
 /// system's.
@@ -34,7 +42,14 @@ fn sample(trace: &mut Trace, scope: &str, path: &str, at: i64, creator: Option<(
     let creator = creator.map(|(scope, path)| (trace.scope(scope), stack(trace, path)));
     let (scope, stack) = (trace.scope(scope), stack(trace, path));
     let (thread, time_ns) = (ThreadId(0), trace.process.start_ns + at);
-    trace.records.push(Record::Sample(Sample { thread, scope, stack, time_ns, cpu_ns: MS as u64, creator }));
+    trace.records.push(Record::Sample(Sample {
+        thread,
+        scope,
+        stack,
+        time_ns,
+        cpu_ns: MS as u64,
+        creator,
+    }));
 }
 
 fn table(report: &Report, figure: fn(&FunctionRow) -> u64) -> Vec<String> {
@@ -52,15 +67,17 @@ fn folding_keeps_the_users_frames_and_two_levels_of_the_library_that_they_call()
     launch(&mut trace, path, 0, 30 * US);
     launch(&mut trace, "std:start/main/layer", MS, 10 * US);
     launch(&mut trace, "std:start", 2 * MS, 5 * US);
-    let expected = ["main 40", "main/layer 40", "main/layer/backward 30", "main/layer/backward/matmul 30"];
+    let expected =
+        ["main 40", "main/layer 40", "main/layer/backward 30", "main/layer/backward/matmul 30"];
     let device_us = |row: &FunctionRow| row.device_ns / US as u64;
-    assert_eq!(table(&trace.report(), device_us), expected);
-    assert!(trace.report().to_string().contains("(in no named function)"));
+    assert_eq!(table(&report(&trace), device_us), expected);
+    assert!(report(&trace).to_string().contains("(in no named function)"));
 
-    let unfolded = table(&trace.filtered(Filter { all_frames: true, ..Filter::default() }), device_us);
+    let unfolded =
+        table(&filtered(&trace, Filter { all_frames: true, ..Filter::default() }), device_us);
     assert_eq!(unfolded[0], "start 45");
     assert!(unfolded.contains(&"start/main/each/layer/backward/map/matmul/gemm 30".into()));
-    let shallow = trace.filtered(Filter { depth: Some(2), ..Filter::default() });
+    let shallow = filtered(&trace, Filter { depth: Some(2), ..Filter::default() });
     assert_eq!(table(&shallow, device_us), expected[..2]);
 }
 
@@ -72,14 +89,17 @@ fn a_pools_sample_counts_for_the_library_call_of_the_thread_that_started_it() {
     sample(&mut trace, "", "std:worker/lib:kernel", MS, creator);
     sample(&mut trace, "", "std:worker/loader", 2 * MS, creator);
     sample(&mut trace, "", "std:worker/lib:kernel", 3 * MS, Some(("train", "main/std:join")));
-    let report = trace.report();
+    let report = report(&trace);
     let mut rows = table(&report, sampled_ms);
     rows.sort();
     assert_eq!(rows, ["kernel 1", "loader 1", "main 1", "main/matmul 1", "main/matmul/kernel 1"]);
     let sampled = report.sampled.unwrap();
     assert_eq!((sampled.total_ns, sampled.inferred_ns), (3 * MS as u64, MS as u64));
     let in_train = &sampled.scopes[1];
-    assert_eq!(format!("{} {}", in_train.path, in_train.breakdown.functions[0].path), "train main/matmul");
+    assert_eq!(
+        format!("{} {}", in_train.path, in_train.breakdown.functions[0].path),
+        "train main/matmul"
+    );
 }
 
 #[test]
@@ -90,9 +110,9 @@ fn filters_choose_samples_and_no_measured_time_includes_them() {
     sample(&mut trace, "train", "main/first", 5 * MS, None);
     sample(&mut trace, "train", "main/second", 15 * MS, None);
     sample(&mut trace, "", "main/after", 20 * MS, None);
-    let in_step = trace.filtered(Filter { steps: vec![1..=1], ..Filter::default() });
+    let in_step = filtered(&trace, Filter { steps: vec![1..=1], ..Filter::default() });
     assert_eq!(table(&in_step, sampled_ms), ["main 1", "main/second 1"]);
-    let in_scope = trace.filtered(Filter { scope: Some("train".into()), ..Filter::default() });
+    let in_scope = filtered(&trace, Filter { scope: Some("train".into()), ..Filter::default() });
     assert_eq!(table(&in_scope, sampled_ms), ["main 2", "main/first 1", "main/second 1"]);
     assert_eq!((in_scope.scopes[0].host_ns, in_scope.functions[0].host_ns), (20 * MS as u64, None));
 }
@@ -101,11 +121,14 @@ fn filters_choose_samples_and_no_measured_time_includes_them() {
 fn sampling_is_suggested_for_large_self_time_and_not_for_a_busy_device() {
     let text = |trace: &mut Trace| {
         trace.process.producer = "kernscope 0.1.0".into();
-        trace.report().to_text(&TextOptions { width: 200, ..TextOptions::default() })
+        report(trace).to_text(&TextOptions { width: 200, ..TextOptions::default() })
     };
     let mut slow_host = Trace::new();
     slow_host.range("load", 0, 100 * MS);
-    assert!(text(&mut slow_host).contains("what runs in load itself, record with `kernscope run --sample`"));
+    assert!(
+        text(&mut slow_host)
+            .contains("what runs in load itself, record with `kernscope run --sample`")
+    );
 
     let mut busy_device = Trace::new();
     busy_device.range("forward", 0, 100 * MS);
@@ -118,7 +141,7 @@ fn sampling_is_suggested_for_large_self_time_and_not_for_a_busy_device() {
 fn a_very_deep_stack_is_cut_and_keeps_its_time() {
     let mut trace = Trace::new();
     launch(&mut trace, &"even/odd/".repeat(5_000), 0, 10 * US);
-    let report = trace.report();
+    let report = report(&trace);
     assert_eq!(report.functions.len(), 128);
     assert_eq!(report.functions[127].device_self_ns, 10 * US as u64);
 }
