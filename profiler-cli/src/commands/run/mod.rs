@@ -60,6 +60,9 @@ const NOTHING_TO_RECORD: &str = "It used no NVTX, CUDA, OpenCL or kernscope anno
     could see. --sample shows where its CPU time goes. A statically linked program must call \
     kernscope::init().";
 
+const NOTHING_TO_SAMPLE: &str = "Sampling needs a dynamically linked program that uses more than \
+    about 20 ms of CPU time.";
+
 pub fn run(args: Args) -> Result {
     // The program may change its directory before it starts recording.
     let output = std::path::absolute(&args.output)?;
@@ -86,6 +89,9 @@ pub fn run(args: Args) -> Result {
     stacks::resolve(&written);
     let no_trace = format!("wrote no trace to {}", args.output.display());
     let reported = match (written.is_empty(), status.success()) {
+        (true, true) if args.stacks.sample => {
+            Err(format!("{name} {no_trace}. {NOTHING_TO_SAMPLE}").into())
+        }
         (true, true) => Err(format!("{name} {no_trace}. {NOTHING_TO_RECORD}").into()),
         (true, false) => Err(format!("{name} failed ({status}), and {no_trace}").into()),
         (false, _) => report(&written, &args),

@@ -13,7 +13,7 @@ use crate::output;
 pub struct StackArgs {
     /// Also sample the CPU, to see which functions the host's time is in
     #[arg(long)]
-    sample: bool,
+    pub sample: bool,
     /// Take a stack at each launch, to see which function each kernel is from
     #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
     stacks: Switch,

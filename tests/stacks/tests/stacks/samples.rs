@@ -1,6 +1,6 @@
 //! `--sample`. The program burns chosen amounts of CPU time, which a loaded machine doesn't change.
 
-use kernscope_test_support::Value;
+use kernscope_test_support::{Value, cli};
 use kernscope_trace::file::TraceFile;
 use kernscope_trace::{HostEvent, Record, Sample, Sink, Source, ThreadId};
 
@@ -112,6 +112,20 @@ fn samples_pass_through_a_library_that_is_loaded_late() {
 fn the_programs_own_signals_masks_and_system_calls_are_undisturbed() {
     let recorded = sampled(&["signals"]);
     assert_about(recorded.figure("main/signals/shuffle", "sampled_ns"), 100);
+}
+
+#[test]
+fn what_cannot_be_sampled_says_why() {
+    let folder = tempfile::tempdir().unwrap();
+    let errors = |arguments: &[&str]| {
+        let mut command = cli();
+        command.args(["run", "--sample"]).args(arguments).current_dir(&folder);
+        String::from_utf8(command.output().unwrap().stderr).unwrap()
+    };
+    assert!(errors(&["--preload", "off", "--", PROGRAM, "scopes"]).contains("isn't in LD_PRELOAD"));
+    assert!(
+        errors(&["--preload", "off", "--", "true"]).contains("Sampling needs a dynamically linked")
+    );
 }
 
 #[test]
