@@ -19,7 +19,6 @@
 
 #![allow(unsafe_code, reason = "it handles signals, and replaces functions of the C library")]
 
-#[cfg(not(test))]
 mod interpose;
 mod pairing;
 mod ring;

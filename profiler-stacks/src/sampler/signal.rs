@@ -40,7 +40,6 @@ pub fn claim_for_this_process() {
     PROCESS.store(std::process::id(), Relaxed);
 }
 
-#[cfg_attr(test, allow(dead_code))]
 pub fn is_claimed_by_this_process() -> bool {
     PROCESS.load(Relaxed) == std::process::id()
 }

@@ -69,7 +69,6 @@ pub struct Creator {
 
 impl Creator {
     /// The calling thread, if it is sampled.
-    #[cfg_attr(test, allow(dead_code))]
     pub fn this_thread() -> Option<Self> {
         let liveness = &slot::of_this_thread()?.liveness;
         let (start, bounds) = (Start::here(), StackBounds::of_this_thread());

@@ -56,8 +56,8 @@ fn mlp(driver: &Driver) {
 
 fn main() {
     // SAFETY: this is the driver, or the fake one.
-    let mut driver =
-        Driver { library: unsafe { Library::new("libcuda.so.1") }.unwrap(), kernel: 0 };
+    let library = unsafe { Library::new("libcuda.so.1") }.unwrap();
+    let mut driver = Driver { library, kernel: 0 };
     driver.call("cuInit", &[0]);
     driver.call("cuCtxSetCurrent", &[driver.create("cuDevicePrimaryCtxRetain", &[0])]);
     let module = driver.create("cuModuleLoadData", &[PTX.as_ptr() as usize]);

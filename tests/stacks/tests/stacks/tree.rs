@@ -71,6 +71,7 @@ fn folding_keeps_the_users_frames_and_two_levels_of_the_library_that_they_call()
         ["main 40", "main/layer 40", "main/layer/backward 30", "main/layer/backward/matmul 30"];
     let device_us = |row: &FunctionRow| row.device_ns / US as u64;
     assert_eq!(table(&report(&trace), device_us), expected);
+    assert_eq!(report(&trace).kernels[0].functions[0].path.to_string(), "main/layer");
     assert!(report(&trace).to_string().contains("(in no named function)"));
 
     let unfolded =

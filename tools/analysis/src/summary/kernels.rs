@@ -194,7 +194,7 @@ pub(crate) fn rows(summary: &JobSummary<'_>) -> Vec<KernelRow> {
             indices[group.op.group()] = Some(index);
             let kernel = &mut kernels[index];
             kernel.shares.add(member.job_nodes[group.op.scope().index()], group.tally);
-            let function = member.joined.functions.shared_path(group.op.function());
+            let function = launching_function(member.joined, group.op);
             *kernel.functions.entry(function).or_default() += group.tally;
             *kernel.shapes.entry(shape).or_default() += group.tally.ops;
             let sites: Vec<_> = BuildSite::all_of(member.joined, group.op).collect();
@@ -221,4 +221,12 @@ pub(crate) fn rows(summary: &JobSummary<'_>) -> Vec<KernelRow> {
     let mut rows: Vec<_> = kernels.into_iter().map(|kernel| kernel.into_row(summary)).collect();
     rows.sort_by(|a, b| b.sum_ns.cmp(&a.sum_ns).then_with(|| a.name.cmp(&b.name)));
     rows
+}
+
+/// The function to name beside a kernel. A native stack ends in the same few functions of a CUDA
+/// binding for every kernel, so there it is the innermost of the user's.
+fn launching_function(joined: &Joined, op: JoinedOp<'_>) -> ScopePath {
+    let tree = &joined.functions;
+    let users = tree.ancestors(op.function()).find(|&node| !tree.is_library(node));
+    tree.shared_path(users.filter(|_| !joined.process.imported).unwrap_or(op.function()))
 }
