@@ -72,13 +72,55 @@ const CHECKS = {
       const [total, self] = byName.get(name) ?? [0, 0];
       byName.set(name, [total + (path.indexOf(name) === path.length - 1 ? device_ns : 0), self + device_self_ns]);
     }
-    const heaviest = [...byName].toSorted((a, b) => b[1][1] - a[1][1]).slice(0, 3);
+    const heaviest = [...byName].filter(([, [, self]]) => self > 0).toSorted((a, b) => b[1][1] - a[1][1]).slice(0, 3);
     const rows = (await rowsOf(page)).filter((row) => !row[tree.heading].startsWith("(no "));
     for (const [i, [name, [total, self]]] of heaviest.entries()) {
       assert.equal(rows[i][tree.heading], name.replace("nn.Module: ", ""));
       assertTime(rows[i].Device, total);
       assertTime(rows[i].self, self);
     }
+  },
+
+  async "a function lights its kernels, which name it"(visitor) {
+    const { page } = visitor;
+    await tab(page, "Functions");
+    await page.locator("#scopes").getByText("Model::forward").click();
+    await visitor.waitForText("#hits", `${20 * 4 * 2} hits`);
+    await page.getByTitle("Next hit").click();
+    assert.equal((await visitor.details("cuLaunchKernel")).Function, "main/Model::forward");
+  },
+
+  async "a scope has its rates, and its place under the roof"(visitor, { report }) {
+    const { page } = visitor;
+    const [attention, mlp] = ["attention", "mlp"].map((name) => report.scopes.find(({ path }) => path.at(-1) === name).rates);
+    const row = (await rowsOf(page)).find(({ Scope }) => Scope === "attention");
+    assert.equal(row["FLOP/s"], `${(attention.flops_per_s / 1e12).toPrecision(3)} T`);
+    assert.equal(row["Bytes/s"], `${(attention.bytes_per_s / 1e9).toPrecision(3)} GB`);
+    assert.equal(row["of roof"], `${Math.round(100 * attention.roof.share)}%`);
+
+    await tab(page, "Roofline");
+    assert.deepEqual((await rowsOf(page)).map((own) => [own.Work, own["FLOP/B"]]), [["train/attention", "20.0"], ["train/mlp", "1.00"]]);
+    const [first, second] = await page.locator(".roofline circle").evaluateAll((dots) => dots.map(({ cx, cy }) => [cx.baseVal.value, cy.baseVal.value]));
+    const [slope, ridge] = (await page.locator(".roof").getAttribute("d")).slice(1).split("L").map((corner) => corner.split(" ").map(Number));
+    const decade = (second[1] - first[1]) / Math.log10(attention.flops_per_s / mlp.flops_per_s);
+    const overMlp = slope[1] + ((second[0] - slope[0]) / (ridge[0] - slope[0])) * (ridge[1] - slope[1]);
+    // Attention is under the flat part of the roof, and the MLP under its slope.
+    assert.ok(second[0] < ridge[0] && ridge[0] < first[0]);
+    for (const [share, dot, roof] of [[attention.roof.share, first[1], ridge[1]], [mlp.roof.share, second[1], overMlp]]) {
+      assert.ok(Math.abs(10 ** ((roof - dot) / decade) - share) < 0.01, `${share}`);
+    }
+    await page.locator(".roofline circle").last().click();
+    await visitor.parameters(({ q }) => q === "train/mlp");
+  },
+
+  async "a counter is a curve of its values"(visitor) {
+    const whole = await visitor.interval();
+    const { y } = await visitor.pointAt("loss: ");
+    for (const step of [2, 11, 19]) {
+      await visitor.page.mouse.move(visitor.xOf(30_000 * step + 15_000, whole), y);
+      await visitor.waitForText("#tip", `loss: ${20 - step}`);
+    }
+    assert.ok((await visitor.pixelsOf("--counter")).some((count) => count > 0));
   },
 
   async "the critical path is lit, and leads back one cause at a time"(visitor, { markup }) {

@@ -199,6 +199,7 @@ const CHECKS = {
       };
       const labels = Array.from({ length: 4096 }, (_, i) => ({ name: `n${i}`, noun: "scope", color: i % 8 ? i * 4097 + (i % 16) * 240 : null }));
       labels.push(...["step", "call", "launch", "wait", "copy", "memset"].map((noun) => ({ name: "", noun, color: null })));
+      labels.push(...["compute", "copy", "communication", "launch", "host", "unknown"].map((cause) => ({ name: "", noun: "path", color: null, cause })));
       const ratios = ["light", "dark"].flatMap((theme) => {
         document.documentElement.dataset.theme = theme;
         return labels.map(paintOf).flatMap(({ fill, soft, ink }) => [fill, soft].map((color) => luminance(color) / luminance(ink)));

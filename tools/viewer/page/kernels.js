@@ -62,7 +62,7 @@ function showKernel(kernel, find) {
     histogram(kernel),
     element("ul", "kernel-scopes", ...shares),
     scope_count > scopes.length && element("p", "quiet", `And ${formatCount(scope_count - scopes.length)} lighter scopes.`),
-    element("p", "quiet", [`Kind: ${kind}`, launch].filter(Boolean).join(" · ")),
+    element("p", "quiet", [`Kind: ${kind.replaceAll("_", " ")}`, launch].filter(Boolean).join(" · ")),
     full_name !== name && element("p", "quiet", element("code", "", full_name)),
   );
 }

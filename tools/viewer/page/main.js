@@ -98,6 +98,9 @@ async function main() {
     changeUrl({ theme: isDark() ? "light" : "dark" });
     repaint();
   });
+  // The table's columns and the roofline are fitted to their panels.
+  const panels = new ResizeObserver(showPanels);
+  for (const panel of document.querySelectorAll(".lower section")) panels.observe(panel);
   systemIsDark.addEventListener("change", repaint);
   addEventListener("hashchange", () => restore().catch(showFailure));
   await restore();

@@ -5,6 +5,7 @@
 import { button, byId, fill, keepingFocus } from "./dom.js";
 import { showFlame } from "./flame.js";
 import { mountKernels } from "./kernels.js";
+import { mountRoofline } from "./roofline.js";
 import { flatTable, nestedTable } from "./scope-table.js";
 import { growTree, metricsOf } from "./scope-tree.js";
 import { changeUrl, urlParameters } from "./url.js";
@@ -64,13 +65,14 @@ function mountTree(noun, scopes, totals, find) {
  * @param {Find} find
  */
 export function mountPanels(overview, find) {
-  const { scopes, operators, functions, kernels, totals } = overview;
+  const { scopes, operators, functions, kernels, roofline, totals } = overview;
   /** @type {{ name: string, rows: unknown[], mount: () => () => void, show?: () => void }[]} */
   const all = [
     { name: "Scopes", rows: scopes, mount: () => mountTree("Scope", scopes, totals, find) },
     { name: "Operators", rows: operators, mount: () => mountTree("Operator", operators, totals, find) },
     { name: "Functions", rows: functions, mount: () => mountTree("Function", functions, totals, find) },
     { name: "Kernels", rows: kernels, mount: () => mountKernels(overview, find) },
+    { name: "Roofline", rows: roofline.points, mount: () => mountRoofline(roofline, find) },
   ];
   const tabs = all.some(({ rows }) => rows.length > 0) ? all.filter(({ rows }) => rows.length > 0) : [all[0]];
   // A tree of a few scopes says less than the framework's operators do.

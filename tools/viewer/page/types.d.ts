@@ -92,6 +92,27 @@ export interface Kernel {
   scope_count: number;
 }
 
+/** A scope that declares its work, or the calls of an operator that have one shape. */
+export interface Point {
+  name: string;
+  query: string;
+  family: string;
+  color: number | null;
+  rates: {
+    time_ns: number;
+    flops_per_s: number;
+    bytes_per_s: number;
+    roof: { share: number; bound: string; data_type: string | null } | null;
+  };
+}
+
+export interface Roofline {
+  /** The longest first. */
+  points: Point[];
+  /** A peak is of a data type's FLOPs, or of `memory`. */
+  peaks: { device: string; peaks: { of: string; per_s: number }[] }[];
+}
+
 export interface Overview {
   title: string;
   extent: [number, number];
@@ -110,6 +131,7 @@ export interface Overview {
   operators: Scope[];
   functions: Scope[];
   kernels: Kernel[];
+  roofline: Roofline;
 }
 
 export interface Label {

@@ -31,6 +31,7 @@ const MODULES: &[(&str, &str)] = &files![
     "panels.js",
     "path.js",
     "remote.js",
+    "roofline.js",
     "scope-table.js",
     "scope-tree.js",
     "search.js",

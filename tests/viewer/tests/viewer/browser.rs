@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use kernscope_test_support::{cli, report, run, shared_traces};
-use kernscope_trace::{DeviceTime, HostEvent, Op, Record, Sink, Source, StringId, ThreadId};
-use kernscope_viewer_tests::{MARKUP, Training, page_of};
+use kernscope_viewer_tests::{Enriched, MARKUP, Training, page_of};
 use serde_json::{Value, json};
 
 use crate::Trace;
@@ -37,6 +36,21 @@ fn the_page_has_the_reports_sentences_kernels_percentiles_and_path() {
         "the critical path is lit, and leads back one cause at a time",
     ];
     Pages::of(&trace.path, &[]).drive("report.mjs", &with_report(&trace.path, &checks));
+}
+
+#[test]
+#[ignore = "needs browsers and playwright-core"]
+fn the_page_has_the_reports_functions_rates_and_counters() {
+    let trace = Trace::of(Enriched(Training::of(20)));
+    let checks = [
+        "a flat tree adds up each name, and sorts by self time",
+        "a function lights its kernels, which name it",
+        "a scope has its rates, and its place under the roof",
+        "a counter is a curve of its values",
+    ];
+    let tree = json!({"tab": "Functions", "heading": "Function", "key": "functions"});
+    let expected = json!({"checks": checks, "report": report([&trace.path]), "tree": tree});
+    Pages::of(&trace.path, &[]).drive("report.mjs", &expected);
 }
 
 #[test]
@@ -105,29 +119,8 @@ fn a_small_window_keeps_what_the_user_has_chosen_and_stays_readable() {
         "a pan hides the tip",
         "labels have a contrast of 4.5 on any colour",
     ];
-    let trace = Trace::written_by(|sink| {
-        Training::of(600).read(&mut WithOrphan(sink)).unwrap();
-    });
+    let trace = Trace::of(Enriched(Training::of(600)));
     Pages::of(&trace.path, &[]).drive("small-window.mjs", &json!({"checks": checks}));
-}
-
-/// Adds a kernel that has no launch at the end of a trace.
-struct WithOrphan<'a>(&'a mut dyn Sink);
-
-impl Sink for WithOrphan<'_> {
-    fn record(&mut self, record: Record) {
-        if let Record::End { time_ns } = record {
-            let (name, start_ns) = (StringId(100), time_ns - 1000);
-            let time = Some(DeviceTime { start_ns, duration_ns: 500, shift_ns: 0 });
-            self.0.record(Record::String(name, "orphan".into()));
-            self.0.record(Record::Op(Op { stream: 7, name, time, ..Op::default() }));
-        }
-        self.0.record(record);
-    }
-
-    fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>) {
-        self.0.host(thread, time_ns, event);
-    }
 }
 
 #[test]

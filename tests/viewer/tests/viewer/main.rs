@@ -9,9 +9,9 @@ mod single_file;
 use std::path::PathBuf;
 
 use kernscope_test_support::cli;
+use kernscope_trace::Source;
 use kernscope_trace::file::Writer;
-use kernscope_trace::{Sink, Source};
-use kernscope_viewer_tests::{Training, Viewer};
+use kernscope_viewer_tests::Viewer;
 use tempfile::TempDir;
 
 /// A trace in a folder of its own.
@@ -21,15 +21,11 @@ struct Trace {
 }
 
 impl Trace {
-    fn of(training: Training) -> Self {
-        Self::written_by(|sink| training.read(sink).unwrap())
-    }
-
-    fn written_by(write: impl FnOnce(&mut dyn Sink)) -> Self {
+    fn of(source: impl Source) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("run.kscope");
         let mut writer = Writer::new(Vec::new());
-        write(&mut writer);
+        source.read(&mut writer).unwrap();
         std::fs::write(&path, writer.finish().unwrap()).unwrap();
         Self { folder, path }
     }

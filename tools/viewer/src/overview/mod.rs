@@ -2,12 +2,14 @@
 
 mod filter;
 mod kernels;
+mod roofline;
 mod trees;
 
 use kernscope_analysis::{Causes, Finding, Totals, Verdict};
 use serde::Serialize;
 
 use self::kernels::{Kernel, MAX_KERNELS};
+use self::roofline::Roofline;
 use self::trees::{MAX_SCOPES, Scope};
 use crate::index::{Process, Timeline, Track};
 
@@ -37,6 +39,7 @@ pub(crate) struct Overview<'a> {
     operators: Vec<Scope<'a>>,
     functions: Vec<Scope<'a>>,
     kernels: Vec<Kernel<'a>>,
+    roofline: Roofline<'a>,
 }
 
 #[derive(Serialize)]
@@ -83,6 +86,7 @@ impl Timeline {
             operators: trees::of_scopes(&report.operators),
             functions: trees::of_functions(&report.functions),
             kernels: kernels::table(&report.kernels, &self.distributions),
+            roofline: roofline::of(report),
         }
     }
 

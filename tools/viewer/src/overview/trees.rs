@@ -35,6 +35,28 @@ pub(super) struct Scope<'a> {
     median: Option<u64>,
     p99: Option<u64>,
     max: Option<u64>,
+    work: Option<Work>,
+}
+
+/// Amounts and not rates, so that the page can add the rows that have one name.
+#[derive(Serialize)]
+struct Work {
+    flops: f64,
+    bytes: f64,
+    items: f64,
+    /// The time that its rates are over.
+    time: u64,
+    /// Its share of the peak that bounds it.
+    roof: Option<f64>,
+}
+
+impl Work {
+    fn of(row: &ScopeRow) -> Option<Self> {
+        let rates = row.rates?;
+        let [flops, bytes, items] =
+            [row.flops, row.bytes, row.items].map(|it| it.unwrap_or(0) as f64);
+        Some(Self { flops, bytes, items, time: rates.time_ns, roof: rates.roof.map(|it| it.share) })
+    }
 }
 
 pub(super) fn of_scopes(rows: &[ScopeRow]) -> Vec<Scope<'_>> {
@@ -53,6 +75,7 @@ pub(super) fn of_scopes(rows: &[ScopeRow]) -> Vec<Scope<'_>> {
             median: row.median_ns,
             p99: row.p99_ns,
             max: row.max_ns,
+            work: Work::of(row),
             ..Scope::default()
         };
         (&row.path, scope)
