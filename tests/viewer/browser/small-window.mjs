@@ -146,14 +146,14 @@ const CHECKS = {
     await page.locator("#flame").getByRole("button", { name: "attention" }).click();
     const panels = () => page.locator(".lower").innerText();
     const sortedAndZoomed = await panels();
-    await page.locator(".fold").first().press("Enter");
+    await page.locator(".fold:enabled").first().press("Enter");
     assert.deepEqual(await focused(), ["fold", "false"]);
     const folded = await panels();
     await page.getByTitle("Light or dark").click();
     assert.equal(await panels(), folded);
     await visitor.reload();
     assert.equal(await panels(), folded);
-    await page.locator(".fold").first().press("Enter");
+    await page.locator(".fold:enabled").first().press("Enter");
     assert.equal(await panels(), sortedAndZoomed);
   },
 

@@ -157,6 +157,7 @@ pub(crate) fn to_signed(value: u64) -> i64 {
 
 #[cfg(test)]
 mod tests {
+    use proptest::array::uniform3;
     use proptest::collection::vec;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -174,7 +175,7 @@ mod tests {
         #[test]
         fn every_entry_reads_back_at_any_widths(
             entries in vec(any::<[u64; 3]>(), 0..300),
-            widths in [0..=64_u32, 0..=64_u32, prop_oneof![Just(0_u32), Just(64)]],
+            widths in uniform3(prop_oneof![3 => 0..=21_u32, 1 => 0..=64_u32, 1 => Just(64)]),
             least: u64,
         ) {
             let narrow = |entry: &[u64; 3]| std::array::from_fn(|column| {

@@ -11,7 +11,7 @@ use crate::driver::{CHROMIUM, CHROMIUM_DENSE, FIREFOX, FIREFOX_DENSE, Pages, dri
 
 /// The checks, with the report of `input` as JSON and as text.
 fn with_report(input: &Path, checks: &[&str]) -> Value {
-    let text = run(cli().arg("report").arg(input));
+    let text = run(cli().arg("report").arg(input).env("COLUMNS", "1000"));
     json!({"checks": checks, "report": report([input]), "text": text, "markup": MARKUP})
 }
 
