@@ -71,9 +71,11 @@ fn the_examples_report_has_compile_transfers_executions_and_fused_scopes() {
         assert_eq!(fused.unwrap()["count"], 20);
         assert!(kernels.iter().any(|kernel| holds(kernel, "matmul")));
         for name in ["bias", "activation"] {
-            assert!(text.contains(&format!("mlp/{layer}/{name}")), "{text}");
+            let sources = fused.unwrap()["fused_from"].as_array().unwrap();
+            assert!(sources.contains(&Value::from(["mlp", layer, name].as_slice())), "{sources:?}");
         }
     }
+    assert!(text.contains("Fused from several scopes: 2 kernels (--all)"), "{text}");
 }
 
 #[test]

@@ -95,6 +95,22 @@ fn a_product_that_runs_in_xlas_thread_pool_has_nearly_all_the_time() {
 }
 
 #[test]
+#[ignore = "needs JAX"]
+fn two_scans_in_one_function_stay_apart_and_programs_dispatched_ahead_bound_the_run() {
+    let logs = tempfile::tempdir().unwrap();
+    record("jax_two_scans.py", logs.path());
+    let default = text(logs.path(), &[]);
+    assert!(default.contains("Bound by the device"), "{default}");
+    assert_eq!(
+        default.lines().filter(|line| line.trim_start().starts_with("<lambda>")).count(),
+        2,
+        "{default}"
+    );
+    let scopes = text(logs.path(), &["--scopes"]);
+    assert!(share(&scopes, "while[2]") > 2.0 * share(&scopes, "while[1]"), "{scopes}");
+}
+
+#[test]
 #[ignore = "needs PyTorch"]
 fn a_pytorch_program_without_scopes_is_reported_by_its_own_functions_and_layers() {
     let folder = tempfile::tempdir().unwrap();

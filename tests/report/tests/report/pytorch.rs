@@ -241,6 +241,17 @@ fn libraries_frames_are_folded_and_functions_of_one_name_stay_apart() {
 }
 
 #[test]
+fn a_python_thread_that_kineto_gives_no_id_is_not_a_rank() {
+    let mut trace = with_frames(training("sgemm"));
+    trace.python("tqdm/_monitor.py(60): run", (0, 2000));
+    let idle = trace.0.last_mut().unwrap();
+    (idle["pid"], idle["tid"]) = (json!(0), json!(0));
+    let found = report([trace.save().path()]);
+    assert_eq!((rows(&found, "processes").len(), &found["wall_ns"]), (1, &json!(990_000)));
+    assert!(found["notes"][0].as_str().unwrap().ends_with("threads with no ID (1)."));
+}
+
+#[test]
 fn the_text_shows_the_users_scopes_or_else_their_functions_or_else_operators() {
     let title = |trace: &Kineto, flags: &[&str]| {
         let text = text(trace, flags);

@@ -114,11 +114,11 @@ fn fused_kernels(page: &mut Page, kernels: &[&KernelRow], basis: TimeBasis) {
         let time_ns = sum(rest.iter().map(|(row, _)| basis.main_ns(row.sum_ns, row.cpu_ns)));
         let kernels =
             plural(rest.len() as u64, if shown.is_empty() { "kernel" } else { "more kernel" });
-        let share = percent(time_ns, basis.total_ns);
-        page.paragraph(
-            DIM,
-            &format!("Fused from several scopes: {kernels}, {share} in all (--all)"),
-        );
+        let share = match time_ns {
+            0 => String::new(),
+            _ => format!(", {} in all", percent(time_ns, basis.total_ns)),
+        };
+        page.paragraph(DIM, &format!("Fused from several scopes: {kernels}{share} (--all)"));
     }
 }
 

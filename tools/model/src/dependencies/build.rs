@@ -74,7 +74,8 @@ impl<'a> ProcessGraph<'a> {
         ranges.into_iter().chain(calls).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 
-    /// The thread that marks the first step, or else the one that is active for longest.
+    /// The thread that marks the first step, or else the one that is active for longest. A thread of
+    /// XLA's pool comes last.
     fn choose_main(&self) -> ThreadId {
         if let Some(step) = self.joined.steps.first() {
             return step.thread;
@@ -82,7 +83,8 @@ impl<'a> ProcessGraph<'a> {
         let threads = (0..self.threads.len() as u32).rev().map(ThreadId);
         let length = |&thread: &ThreadId| {
             let active = self.activity(thread).map(|(first, last)| last.abs_diff(first));
-            (active, !self.threads[thread.index()].calls.is_empty())
+            let is_users = active.is_some() && !self.is_xla_worker(thread);
+            (is_users, active, !self.threads[thread.index()].calls.is_empty())
         };
         threads.max_by_key(length).unwrap_or_default()
     }

@@ -5,18 +5,21 @@
 //! thread is taken to wait while a helper launches kernels between two of its calls.
 //!
 //! Any other thread that has no ranges, and whose launches have inferred scopes, is a runtime's
-//! dispatcher, such as XLA's. It is taken to launch when the main thread asks it to.
+//! dispatcher, such as XLA's. It is taken to launch when the main thread asks it to, or when the
+//! program before has ended.
 
 use std::collections::BTreeSet;
 
 use kernscope_trace::{CallKind, Producer, ThreadId};
 
-use super::graph::{Point, ProcessGraph, WaitKind};
+use super::graph::{OpRef, Point, ProcessGraph, WaitKind};
 use super::unknown::{overlaps, union};
 use crate::join::{Launch, ScopeNode, elapsed};
 
 /// A thread that pauses for less than this between two tasks was not waiting to be given the second.
 pub(super) const IDLE_NS: u64 = 50_000;
+/// XLA's pool begins a program within this time of the end of the one that it waited for.
+const RELEASE_NS: u64 = 1_000_000;
 
 impl ProcessGraph<'_> {
     /// Whether a runtime's own thread made this launch for the main thread.
@@ -30,7 +33,21 @@ impl ProcessGraph<'_> {
             && self.joined.thread_log.extent(launch.thread).is_none()
     }
 
-    fn is_xla_worker(&self, thread: ThreadId) -> bool {
+    /// If XLA's pool began a program just as a thunk ended, that thunk. A program that the main
+    /// thread dispatches ahead of time waits for the results of the one before it.
+    fn op_that_released(&self, launch: &Launch) -> Option<OpRef> {
+        let streams = (0..self.streams.len() as u32).filter(|_| self.is_xla_worker(launch.thread));
+        let latest = streams.filter_map(|stream| {
+            let position =
+                self.ops_begun(stream, launch.start_ns.saturating_sub(1)).checked_sub(1)?;
+            Some(OpRef { stream, position })
+        });
+        let ended = latest.filter(|&at| self.op(at).end_ns <= launch.start_ns);
+        let last = ended.max_by_key(|&at| self.op(at).end_ns)?;
+        (elapsed(self.op(last).end_ns, launch.start_ns) <= RELEASE_NS).then_some(last)
+    }
+
+    pub(super) fn is_xla_worker(&self, thread: ThreadId) -> bool {
         self.joined
             .threads
             .get(thread.index())
@@ -52,7 +69,8 @@ pub(super) fn add(graph: &mut ProcessGraph<'_>) {
                 && elapsed(idle_since, call.start_ns) >= IDLE_NS
                 && graph.dispatches(&call)
             {
-                let cause = Point::Host(graph.main, call.start_ns);
+                let earlier = graph.op_that_released(&call).map(Point::Op);
+                let cause = earlier.unwrap_or(Point::Host(graph.main, call.start_ns));
                 graph.add_wait(thread, (idle_since, call.start_ns), WaitKind::Fork, [cause]);
             }
             idle_since = call.end_ns();

@@ -155,6 +155,7 @@ impl Importer {
         let Self { mut trace, metadata, processes, .. } = self;
         if metadata.is_kineto || metadata.producer == Producer::Proton {
             kineto::skip_generic_scopes(&mut trace, &[]);
+            kineto::skip_unidentified_threads(&mut trace);
         } else if metadata.producer == Producer::OnnxRuntime {
             kineto::skip_generic_scopes(&mut trace, &["Session", "Node", "Api"]);
         }

@@ -7,7 +7,7 @@ use kernscope_trace::{Outcome, StringId};
 use super::event::{self, Category, RawEvent, Slice};
 use super::importer::Importer;
 use crate::import::error::Result;
-use crate::import::model::{EventKind, GPU, LocationId, Pass, Trace};
+use crate::import::model::{EventKind, GPU, LocationId, Pass, Thread, Trace};
 use crate::import::names::EMPTY;
 use crate::import::{api, python};
 
@@ -162,6 +162,21 @@ pub fn skip_generic_scopes(trace: &mut Trace, known: &[&str]) {
     for (category, count) in counts {
         let category = trace.names.get(category).to_owned();
         skip(trace, &category, count);
+    }
+}
+
+/// Kineto gives process 0 and thread 0 to every Python thread that runs no operator, such as a
+/// progress bar's. That is no rank, and the calls of several such threads can't be told apart.
+pub fn skip_unidentified_threads(trace: &mut Trace) {
+    let is_unidentified = |thread: &Thread| {
+        (thread.process, thread.info.os_id) == (0, 0)
+            && thread.events.iter().all(|event| matches!(event.kind, EventKind::PythonCall))
+    };
+    if trace.threads.iter().any(|thread| thread.process != 0)
+        && let Some(thread) = trace.threads.iter_mut().find(|thread| is_unidentified(thread))
+        && let count @ 1.. = std::mem::take(&mut thread.events).len()
+    {
+        trace.skip("Python frames of threads with no ID", count as u64);
     }
 }
 
