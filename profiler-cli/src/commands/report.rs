@@ -60,6 +60,7 @@ enum Format {
 #[derive(clap::ValueEnum, Clone, Copy)]
 enum Table {
     Scopes,
+    Functions,
     Kernels,
     Devices,
     Steps,
@@ -99,6 +100,8 @@ pub fn run(args: Args) -> Result {
 impl Args {
     fn csv_table(&self) -> CsvTable {
         match self.table.unwrap_or(Table::Scopes) {
+            Table::Scopes if self.functions => CsvTable::Functions,
+            Table::Functions => CsvTable::Functions,
             Table::Scopes if self.operators => CsvTable::Operators,
             Table::Scopes => CsvTable::Scopes,
             Table::Kernels => CsvTable::Kernels,

@@ -3,7 +3,8 @@
 use kernscope_trace::path_part;
 
 use crate::{
-    DeviceRow, Finding, KernelRow, Rates, Report, ScopePath, ScopeRow, ShapeRow, StepRow, printable,
+    DeviceRow, Finding, FunctionRow, KernelRow, Rates, Report, ScopePath, ScopeRow, ShapeRow,
+    StepRow, printable,
 };
 
 /// The tables that have a CSV form.
@@ -13,6 +14,7 @@ pub enum CsvTable {
     #[default]
     Scopes,
     Operators,
+    Functions,
     Kernels,
     Devices,
     Steps,
@@ -123,6 +125,20 @@ fn scopes(rows: &[ScopeRow]) -> String {
     write(rows, &[&names, &figures, &optional, &backward, work])
 }
 
+fn functions(rows: &[FunctionRow]) -> String {
+    let names: [Column<FunctionRow>; 2] =
+        [("path", |row| path(&row.path)), ("file", |row| text(&row.file))];
+    let figures = numbers!(FunctionRow: line, library, device_ops, device_ns, device_self_ns, cpu_ns,
+        backward_ns, backward_host_ns);
+    let optional: [Column<FunctionRow>; 4] = [
+        ("calls", |row| if_known(row.calls)),
+        ("host_ns", |row| if_known(row.host_ns)),
+        ("sampled_ns", |row| if_known(row.sampled_ns)),
+        ("sampled_self_ns", |row| if_known(row.sampled_self_ns)),
+    ];
+    write(rows, &[&names, &figures, &optional])
+}
+
 impl Report {
     /// One table, with a header and nothing cut.
     pub fn to_csv(&self, table: CsvTable) -> String {
@@ -130,6 +146,7 @@ impl Report {
             CsvTable::Operators if !self.operators.is_empty() => scopes(&self.operators),
             CsvTable::Scopes | CsvTable::Operators => scopes(&self.scopes),
             CsvTable::Work => shapes(self),
+            CsvTable::Functions => functions(&self.functions),
             CsvTable::Kernels => {
                 let names: [Column<KernelRow>; 2] =
                     [("name", |row| text(&row.name)), ("demangled", |row| text(&row.demangled))];

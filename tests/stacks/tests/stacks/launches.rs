@@ -90,6 +90,15 @@ fn the_pprof_export_has_each_kernel_under_its_functions() {
 }
 
 #[test]
+fn the_functions_have_a_csv_form() {
+    let recorded = Recorded::new(&[], HOST, &[]);
+    let csv =
+        run(cli().arg("report").arg(recorded.trace()).args(["--functions", "--format", "csv"]));
+    let rows: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
+    assert_eq!([rows[0][4], rows[1][0], rows[1][4]], ["device_ops", "main", "15"]);
+}
+
+#[test]
 fn stacks_can_be_turned_off() {
     let recorded = Recorded::new(&["--stacks", "off"], HOST, &[]);
     assert_eq!((operations(&recorded), &recorded.json["totals"]["ops"]), (vec![], &15.into()));
