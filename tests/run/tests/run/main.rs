@@ -4,6 +4,7 @@
 
 mod children;
 mod cuda;
+mod nvml;
 mod nvtx;
 mod opencl;
 mod python;
