@@ -110,7 +110,10 @@ impl Backend for CuptiBackend {
             return Err(Error::Disabled.into());
         }
         if Driver::is_inherited() {
-            return Err(Error::Forked.into());
+            // Once the parent has called `cuInit` itself, its child can have no CUDA work to miss.
+            return Err(
+                if early_start::was_used() { Error::NoDevice } else { Error::Forked }.into()
+            );
         }
         failure::clear();
         let libraries = match subscription::subscribe(port) {

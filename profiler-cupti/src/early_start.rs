@@ -5,6 +5,8 @@
 //! for `cuInit` to return and then declares the devices, and all later use of CUPTI waits for it.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -23,6 +25,7 @@ enum Progress {
 }
 
 static PROGRESS: Mutex<Progress> = Mutex::new(Progress::Ready);
+static WAS_USED: AtomicBool = AtomicBool::new(false);
 static DEFERRED_ERROR: Mutex<Option<Error>> = Mutex::new(None);
 static CHANGED: Condvar = Condvar::new();
 
@@ -35,8 +38,14 @@ pub fn is_inside_cu_init() -> bool {
     IS_INSIDE_CU_INIT.get()
 }
 
+/// Whether the driver has called the hook, in this process or in one that it was forked from.
+pub fn was_used() -> bool {
+    WAS_USED.load(Relaxed)
+}
+
 /// Runs `register`, which may start the back end, from inside `cuInit`.
 pub fn inside_cu_init(register: impl FnOnce() -> Option<Port>) {
+    WAS_USED.store(true, Relaxed);
     *lock(&PROGRESS) = Progress::Initializing;
     IS_INSIDE_CU_INIT.set(true);
     let port = register();
@@ -93,7 +102,7 @@ fn declare_devices_later(libraries: &'static Libraries, port: Port) {
 
 /// Waits until the devices are declared. It fails if the driver has none.
 pub fn wait_for_devices() -> Result<(), Error> {
-    if is_inside_cu_init() {
+    if !was_used() || is_inside_cu_init() {
         return Ok(());
     }
     let is_initializing = |progress: &mut Progress| matches!(progress, Progress::Initializing);

@@ -3,19 +3,10 @@
 #![allow(unsafe_code, reason = "it exports symbols")]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use kernscope_core::injection::Event;
 
 use crate::{session, sudden_end};
-
-static IS_LOADING: AtomicBool = AtomicBool::new(false);
-
-/// Whether the library's constructor is running, so that the program has yet to set itself up.
-pub fn is_loading() -> bool {
-    IS_LOADING.load(Relaxed)
-}
 
 /// Runs `work`, and keeps a panic from unwinding into C.
 #[inline(always)]
@@ -31,9 +22,7 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 #[cfg_attr(test, allow(dead_code))]
 extern "C" fn on_load() {
     sudden_end::find_replaced_functions();
-    IS_LOADING.store(true, Relaxed);
     guarded(crate::on_load);
-    IS_LOADING.store(false, Relaxed);
 }
 
 /// Takes an [`Event`] from any copy of the SDK in the process.

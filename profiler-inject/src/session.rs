@@ -13,16 +13,20 @@
 
 use std::cell::Cell;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use kernscope::__private::{EnvSession, Finished};
 use kernscope_core::fork::PerProcess;
 use kernscope_core::{backend, injection, lock};
 
-use crate::{build_tools, entry, sudden_end};
+use crate::{build_tools, stacks, sudden_end};
 
 const PAUSED: &str = "The program ran a session or a capture of its own. What happened meanwhile \
     is in that trace, and not in this one.";
 
+/// Whether the program has taken the run's file over. Its forked children then record only if it says so.
+static IS_HANDED_OVER: AtomicBool = AtomicBool::new(false);
 static STATE: PerProcess<Mutex<State>> = PerProcess::new();
 
 #[derive(Default)]
@@ -57,8 +61,9 @@ impl State {
             self.is_over = self.running.is_none();
             if !self.is_over {
                 sudden_end::watch();
-                // As Python starts, it notes each signal's handler, and later fails to restore ours.
-                if !entry::is_loading() {
+                // Sampling starts a recording before the program has set itself up. Python would then
+                // note our handler as it starts, and later fail to restore it.
+                if !stacks::wants_samples() || kernscope_core::is_forked_child() {
                     sudden_end::handle_termination();
                 }
             }
@@ -66,7 +71,7 @@ impl State {
     }
 
     fn may_start(&self) -> bool {
-        !self.is_over && self.pauses == 0 && self.running.is_none()
+        !self.is_over && !IS_HANDED_OVER.load(Relaxed) && self.pauses == 0 && self.running.is_none()
     }
 
     fn stop(&mut self) {
@@ -125,7 +130,7 @@ pub fn forget_finished() {
 pub fn hand_over() {
     change(|state| {
         state.prepare();
-        state.is_over = true;
+        IS_HANDED_OVER.store(true, Relaxed);
         sudden_end::leave_termination();
         state.stop();
         if let Some(finished) = state.finished.take() {

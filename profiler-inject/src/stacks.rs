@@ -9,7 +9,7 @@ fn is_set_to(variable: &str, value: &str) -> bool {
     std::env::var_os(variable).is_some_and(|set| set == value)
 }
 
-fn wants_samples() -> bool {
+pub fn wants_samples() -> bool {
     is_set_to("KERNSCOPE_SAMPLE", "on") && !build_tools::is_this_process()
 }
 

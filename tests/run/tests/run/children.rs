@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use kernscope::range;
+use kernscope_cuda_support::{Fakes, Gpu};
 
 use crate::support::{Run, assert_whole, calls, this_test};
 
@@ -40,6 +41,30 @@ fn a_forked_child_that_records_gets_a_whole_trace_and_an_idle_one_gets_none() {
     assert_eq!(run.traces().len(), 2);
     assert_whole(&run.report());
     assert_eq!(calls(&run.report()), ["parent=1", "parent/child=3"]);
+}
+
+#[test]
+fn the_forked_child_of_a_program_that_calls_init_does_not_record_by_itself() {
+    let run = Run::this_test(|| {
+        let (_profiler, _parent) = (kernscope::init(), range!("parent"));
+        assert_eq!(wait(fork(|| drop(range!("child")))), 0);
+    });
+    assert_eq!(calls(&run.report()), ["parent=1"]);
+}
+
+#[test]
+fn a_worker_that_is_forked_after_cuda_began_leaves_cupti_alone_and_is_no_rank() {
+    let mut program = this_test(|| {
+        let stream = Gpu::open(0).stream();
+        stream.run("gemm", 5_000);
+        assert_eq!(wait(fork(|| drop(range!("load")))), 0);
+        stream.run("gemm", 5_000);
+    });
+    let run = Run::ok(&[], Fakes::new().env("RANK", "3").apply(&mut program));
+    let report = run.report();
+    assert_whole(&report);
+    assert_eq!((report["totals"]["kernels"].as_u64(), run.traces().len()), (Some(2), 2));
+    assert!(!run.output.contains("No cupti") && !run.output.contains("Ranks"));
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn cargo_test_gives_a_trace_for_each_test_binary_and_none_for_cargo() {
     let run = Run::ok(&[], &cargo);
     assert_eq!(run.traces().len(), 2);
     assert_eq!(calls(&run.report()), ["in_first_binary=1", "in_second_binary=1"]);
+    assert!(run.output.contains("Processes: 2") && !run.output.to_lowercase().contains("rank"));
 }
 
 #[test]
