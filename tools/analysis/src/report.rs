@@ -151,7 +151,7 @@ impl Report {
                 .processes
                 .iter()
                 .zip(walls)
-                .map(|(p, wall)| ProcessRow::new(p, wall))
+                .map(|(p, wall)| ProcessRow::new(p, wall, summary.job))
                 .collect(),
             scopes: scopes::user_rows(summary, walls),
             operators: operators::rows(summary, walls),

@@ -15,6 +15,9 @@ pub struct TraceBack {
     pub correlation: u64,
     /// The process.
     pub rank: u32,
+    /// What the text calls it.
+    #[serde(skip)]
+    pub(crate) label: String,
     /// The back end.
     pub source: String,
     /// The call, if it was recorded.
@@ -156,6 +159,10 @@ impl Tracer<'_> {
         Some(TraceBack {
             correlation,
             rank: self.joined.rank,
+            label: crate::summary::roles::label(
+                self.joined,
+                crate::summary::roles::is_rank(self.joined, []),
+            ),
             source: self.joined.backends[self.backend.index()].source.clone(),
             call: call.map(|call| self.describe_call(call)),
             waited_for: (awaited.into_iter().flatten())

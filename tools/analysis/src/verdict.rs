@@ -4,10 +4,10 @@ use kernscope_model::join::{Joined, Launch};
 use kernscope_trace::cause;
 use serde::Serialize;
 
-use crate::Report;
 use crate::job_summary::{JobSummary, ProcessSummary};
 use crate::stats::{ratio, sum};
 use crate::text::format::{count, percent, plural, time};
+use crate::{ProcessRow, Report};
 
 /// The shares at which what is missing could change any conclusion: of a process's records, of its
 /// operations, and of its critical path or device time.
@@ -84,10 +84,11 @@ pub(crate) fn missing_records(summary: &JobSummary<'_>, report: &Report) -> Vec<
             unseen_operations(process, report),
             overlong_records(index, report),
         ];
-        let rank = process.joined.rank;
+        let ProcessRow { rank, is_rank, label, .. } = &report.processes[index];
         doubts.extend(reasons.into_iter().flatten().map(|reason| match summary.processes.len() {
             1 => Doubt::serious(reason),
-            _ => Doubt::serious(format!("Rank {rank}: {reason}")),
+            _ if *is_rank => Doubt::serious(format!("Rank {rank}: {reason}")),
+            _ => Doubt::serious(format!("{label}: {reason}")),
         }));
     }
     let is_empty = report.scopes.is_empty() && report.operators.is_empty();
@@ -180,7 +181,7 @@ fn unknown_time(report: &Report) -> Option<Doubt> {
         known.max_by(|a, b| ratio(a.0, a.1).total_cmp(&ratio(b.0, b.1)))?;
     let whose = match report.processes.len() {
         1 => "the run".into(),
-        _ => format!("rank {rank}'s run"),
+        _ => format!("{}'s run", report.label_of_rank(rank)),
     };
     let (share, size) = (percent(unknown_ns, total_ns), time(unknown_ns));
     (ratio(unknown_ns, total_ns) >= UNEXPLAINED_SHARE).then(|| Doubt {

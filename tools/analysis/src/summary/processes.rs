@@ -5,13 +5,20 @@ use kernscope_model::timeline::WallTime;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use crate::Report;
 use crate::job_summary::ProcessSummary;
+use crate::summary::roles;
 
 /// One process of the job.
 #[derive(Debug, Clone, Serialize)]
 pub struct ProcessRow {
     /// Its rank. In a job that has no ranks of its own, its place in the job.
     pub rank: u32,
+    /// Whether it is one of the job's ranks, and not a test binary, a worker or the like.
+    pub is_rank: bool,
+    /// What the text calls it.
+    #[serde(skip)]
+    pub(crate) label: String,
     /// The number of ranks in its job, if it knew.
     pub world_size: Option<u32>,
     /// The operating system's ID, or 0.
@@ -78,11 +85,14 @@ impl BackendRow {
 }
 
 impl ProcessRow {
-    pub(crate) fn new(member: &ProcessSummary<'_>, wall: &WallTime) -> Self {
+    pub(crate) fn new(member: &ProcessSummary<'_>, wall: &WallTime, job: &Job) -> Self {
         let (joined, process) = (member.joined, &member.joined.process);
         let backends = joined.backends.iter().filter(|backend| !backend.source.is_empty());
+        let is_rank = roles::is_rank(joined, &job.processes);
         Self {
             rank: joined.rank,
+            is_rank,
+            label: roles::label(joined, is_rank),
             world_size: process.world_size,
             pid: process.pid,
             name: process.name.clone(),
@@ -106,6 +116,20 @@ impl ProcessRow {
                 })
                 .collect(),
         }
+    }
+}
+
+impl Report {
+    /// Whether the text has to say which process a figure is of.
+    pub(crate) fn names_processes(&self) -> bool {
+        self.ranks.is_some()
+            || self.processes.len() > 1 && self.processes.iter().any(|p| !p.is_rank)
+    }
+
+    /// What the text calls the process with this number. A rank's children have its number too.
+    pub(crate) fn label_of_rank(&self, rank: u32) -> &str {
+        let with_number = self.processes.iter().filter(|process| process.rank == rank);
+        with_number.min_by_key(|process| !process.is_rank).map_or("", |process| &process.label)
     }
 }
 

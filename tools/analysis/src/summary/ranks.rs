@@ -95,15 +95,16 @@ struct RankSet<'a> {
 }
 
 impl<'a> RankSet<'a> {
-    /// A process that ran nothing on a device is no rank if it shares its file with one that did:
-    /// it is a data loader or the like.
+    /// Besides what `roles::is_rank` asks, a process that ran nothing on a device is no rank if it
+    /// shares its file with one that did: it is a data loader or the like.
     fn of(summary: &'a JobSummary<'a>) -> Self {
         let works = |member: &ProcessSummary<'_>| member.groups().next().is_some();
         let busy: FxHashSet<_> =
             summary.processes.iter().filter(|m| works(m)).map(|m| m.joined.source).collect();
         let (mut ranks, mut places) = (Vec::new(), Vec::new());
         for member in &summary.processes {
-            let is_rank = works(member) || !busy.contains(&member.joined.source);
+            let is_rank = (works(member) || !busy.contains(&member.joined.source))
+                && super::roles::is_rank(member.joined, &summary.job.processes);
             places.push(is_rank.then_some(ranks.len()));
             if is_rank {
                 ranks.push(member);
@@ -129,7 +130,9 @@ pub(crate) fn compare(
     let table = ScopeTable::new(&summary.scopes, &set.ranks);
     let mut communication = vec![0; set.ranks.len()];
     for device in devices {
-        add(&mut communication[set.places[device.process]?], device.communication_ns);
+        if let Some(place) = set.places[device.process] {
+            add(&mut communication[place], device.communication_ns);
+        }
     }
     let mut step_times = vec![TimeAndCount::default(); set.ranks.len()];
     for rows in steps.iter().take(1).flat_map(|s| s.each.chunk_by(|a, b| a.process == b.process)) {

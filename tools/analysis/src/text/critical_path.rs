@@ -25,9 +25,10 @@ pub(super) fn sentence(report: &Report, path: &CriticalPath) -> String {
         Bound::Communication => "Bound by communication",
         Bound::Unknown => "What bounds the run is unknown",
     };
-    let whose = match report.ranks {
-        None => "the".to_owned(),
-        Some(_) => format!("rank {}'s", path.rank),
+    let whose = if report.names_processes() {
+        format!("{}'s", report.label_of_rank(path.rank))
+    } else {
+        "the".to_owned()
     };
     let Causes { compute, copy, communication, launch, host, unknown } = path.causes;
     let mut parts = [
@@ -52,7 +53,8 @@ pub(super) fn sentence(report: &Report, path: &CriticalPath) -> String {
     if let Some(other) = path.other_ranks.first()
         && ratio(other.ns, path.total_ns) >= RANK_SHARE
     {
-        line += &format!(" {} of it is on rank {}", percent(other.ns, path.total_ns), other.rank);
+        let (share, whose) = (percent(other.ns, path.total_ns), report.label_of_rank(other.rank));
+        line += &format!(" {share} of it is on {whose}");
         let start_ns =
             |rank| report.processes.iter().find(|p| p.rank == rank).map_or(0, |p| p.start_ns);
         let late_ns = start_ns(other.rank).saturating_sub(start_ns(path.rank));

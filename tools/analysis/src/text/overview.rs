@@ -1,6 +1,6 @@
 //! The parts of a report that are sentences.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
@@ -17,10 +17,13 @@ impl Report {
         let unfinished =
             self.processes.iter().filter(|p| !p.complete && p.truncated_file.is_none());
         if unfinished.clone().next().is_some() {
-            let cut = unfinished.map(|process| process.rank.to_string());
-            let whose = match self.processes.len() {
-                1 => "the trace".into(),
-                _ => format!("the trace of rank {}", join_first(cut, 8)),
+            let whose = if self.processes.len() == 1 {
+                "the trace".into()
+            } else if unfinished.clone().all(|process| process.is_rank) {
+                let cut = unfinished.map(|process| process.rank.to_string());
+                format!("the trace of rank {}", join_first(cut, 8))
+            } else {
+                format!("the trace of {}", join_first(unfinished.map(|it| it.label.clone()), 8))
             };
             sentences.push(format!("Incomplete: {whose} has no clean end. This is what it holds."));
         }
@@ -116,7 +119,11 @@ pub(super) fn steps(page: &mut Page, report: &Report) {
         if !series.path.is_empty() {
             line += &format!(" of {}", tail(&series.path.names(), 40));
         }
-        line += if series.each.len() as u64 > series.count { " on each rank, " } else { ", " };
+        line += match (series.each.len() as u64 > series.count, &report.ranks) {
+            (true, Some(_)) => " on each rank, ",
+            (true, None) => " in each process, ",
+            (false, _) => ", ",
+        };
         line += &match series.each.len() {
             1 => time(median_ns),
             _ => format!("median {}, from {} to {}", time(median_ns), time(min_ns), time(max_ns)),
@@ -215,8 +222,8 @@ pub(super) fn memory(page: &mut Page, report: &Report) {
             continue;
         }
         let mut whose = row.device.map_or("the host".into(), |device| format!("device {device}"));
-        if report.ranks.is_some() {
-            whose += &format!(" of rank {}", row.rank);
+        if report.names_processes() {
+            whose += &format!(" of {}", report.label_of_rank(row.rank));
         }
         let capacity =
             row.capacity_bytes.map_or(String::new(), |all| format!(" of {}", bytes(all)));
@@ -238,7 +245,28 @@ pub(super) fn memory(page: &mut Page, report: &Report) {
     }
 }
 
+/// The processes that aren't ranks, by name.
+fn other_processes(page: &mut Page, report: &Report) {
+    let mut by_name = BTreeMap::<&str, u64>::new();
+    for process in report.processes.iter().filter(|process| !process.is_rank) {
+        *by_name.entry(&process.name).or_default() += 1;
+    }
+    if by_name.is_empty() || report.processes.len() == 1 {
+        return;
+    }
+    let others = sum(by_name.values().copied());
+    let title =
+        if others == report.processes.len() as u64 { "Processes" } else { "Other processes" };
+    let names = by_name.into_iter().map(|(name, copies)| match copies {
+        1 => name.to_owned(),
+        _ => format!("{copies} of {name}"),
+    });
+    let line = format!("{title}: {} ({}).", count(others), join_first(names, page.limit(4)));
+    page.paragraph(PLAIN, &line);
+}
+
 pub(super) fn ranks(page: &mut Page, report: &Report) {
+    other_processes(page, report);
     let Some(ranks) = &report.ranks else { return };
     let mut line = format!("Ranks: {}", ranks.each.len());
     let world = report.processes.iter().filter_map(|process| process.world_size).max();

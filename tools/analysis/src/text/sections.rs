@@ -137,8 +137,11 @@ pub(super) fn devices(page: &mut Page, report: &Report) {
     let (shown, rest) = report.devices.split_at(page.limit(DEVICES).min(report.devices.len()));
     let splits = report.devices.iter().any(|row| row.compute_ns != row.busy_ns);
     let cells = |row: &DeviceRow| {
-        let rank =
-            if report.ranks.is_some() { format!("rank {}: ", row.rank) } else { String::new() };
+        let rank = if report.names_processes() {
+            format!("{}: ", report.processes[row.process].label)
+        } else {
+            String::new()
+        };
         let name = if row.name.is_empty() { &row.source } else { &row.name };
         let if_any =
             |time_ns: u64, cell: String| if time_ns > 0 && splits { cell } else { String::new() };
@@ -175,11 +178,10 @@ pub(super) fn findings(page: &mut Page, report: &Report) {
     page.paragraph(BOLD, "Findings, by the time at stake");
     for finding in &report.findings {
         let mut title = format!("{}, {}", finding.rule.name(), time(finding.cost_ns));
-        match (&report.ranks, finding.ranks.len()) {
-            (None, _) => {}
-            (_, 1) => title += &format!(" on rank {}", finding.window.rank),
-            (_, ranks) => {
-                title += &format!(" on rank {}, the worst of {ranks}", finding.window.rank)
+        if report.names_processes() {
+            title += &format!(" on {}", report.label_of_rank(finding.window.rank));
+            if finding.ranks.len() > 1 {
+                title += &format!(", the worst of {}", finding.ranks.len());
             }
         }
         if !finding.file.is_empty() {

@@ -79,7 +79,7 @@ impl TraceBack {
             page.gap();
             page.paragraph(
                 BOLD,
-                &format!("Correlation {} ({}, rank {})", back.correlation, back.source, back.rank),
+                &format!("Correlation {} ({}, {})", back.correlation, back.source, back.label),
             );
             match &back.call {
                 Some(call) => write_call(&mut page, call),

@@ -1,7 +1,7 @@
 //! The text form of a prediction.
 
 use super::TextOptions;
-use super::format::{head, plural, tail, time};
+use super::format::{count, head, plural, tail, time};
 use super::page::{BOLD, DIM, PLAIN, Page};
 use super::table::{Fit, Table};
 use crate::{Target, WhatIf};
@@ -52,17 +52,15 @@ impl WhatIf {
         let ranks = if self.ranks.len() > 1 { &self.ranks[..] } else { &[] };
         let (shown, rest) = ranks.split_at(page.limit(RANKS).min(ranks.len()));
         for rank in shown {
-            rows.push(cells(format!("Rank {}", rank.rank), rank.base_ns, rank.predicted_ns));
+            let label = rank.label.clone().unwrap_or_else(|| format!("Rank {}", rank.rank));
+            rows.push(cells(label, rank.base_ns, rank.predicted_ns));
         }
         let figures = ["recorded", "predicted", "change", ""].map(|title| (title, Fit::Figure));
         let columns = [&[("Time", Fit::Ends)], &figures[..]].concat();
         page.gap();
         page.table(&Table { columns: &columns, spare: &[] }, &rows);
         if !rest.is_empty() {
-            page.paragraph(
-                DIM,
-                &format!("… and {} (--all)", plural(rest.len() as u64, "more rank")),
-            );
+            page.paragraph(DIM, &format!("… and {} (--all)", count(rest.len() as u64) + " more"));
         }
         if self.predicted_ns == self.base_ns
             && self.changes.iter().all(|target| target.factor > 1.0)

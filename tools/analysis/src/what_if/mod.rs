@@ -14,6 +14,7 @@ use serde::Serialize;
 use crate::SCHEMA;
 use crate::names::is_communication;
 use crate::stats::length;
+use crate::summary::roles;
 
 /// Asks for the scopes and kernels of one name to be faster.
 #[derive(Debug, Clone, PartialEq)]
@@ -93,6 +94,9 @@ pub struct PredictedSteps {
 pub struct PredictedRank {
     /// The rank.
     pub rank: u32,
+    /// What the text calls the process, if it is no rank.
+    #[serde(skip)]
+    pub(crate) label: Option<String>,
     /// As recorded.
     pub base_ns: u64,
     /// As predicted.
@@ -121,6 +125,7 @@ impl WhatIf {
         let predicted_ns = job_length(&|process| prediction.end_ns(process));
         let ranks = processes().map(|(process, joined)| PredictedRank {
             rank: joined.rank,
+            label: (!roles::is_rank(joined, &job.processes)).then(|| roles::label(joined, false)),
             base_ns: length(joined.start_ns, joined.end_ns),
             predicted_ns: length(joined.start_ns, prediction.end_ns(process)),
         });

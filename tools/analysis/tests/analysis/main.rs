@@ -9,6 +9,7 @@ mod findings;
 mod gate;
 mod random_dependencies;
 mod random_programs;
+mod roles;
 mod shapes;
 mod steps;
 mod summaries;

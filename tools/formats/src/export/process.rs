@@ -96,13 +96,14 @@ impl<'a> ProcessView<'a> {
         self.joined.backends.get(launch.backend.index()).map_or("", |backend| &backend.source)
     }
 
-    /// Such as `rank 3: train (pid 4242 on node7)`.
+    /// Such as `rank 3: train (pid 4242 on node7)`. A process that is no rank has its name alone.
     pub fn process_title(&self) -> String {
         let process = &self.joined.process;
-        let mut title = format!("rank {}", self.joined.rank);
-        if !process.name.is_empty() {
-            title += &format!(": {}", process.name);
-        }
+        let title = match (is_rank(process), process.name.as_str()) {
+            (_, "") => format!("rank {}", self.joined.rank),
+            (true, name) => format!("rank {}: {name}", self.joined.rank),
+            (false, name) => name.to_owned(),
+        };
         match (process.pid, process.host.as_str()) {
             (0, "") => title,
             (0, host) => format!("{title} (on {host})"),
@@ -145,12 +146,22 @@ impl<'a> ProcessView<'a> {
     }
 }
 
+/// Whether a launcher or another tool made it a rank. A process with no name has only its number.
+pub fn is_rank(process: &kernscope_trace::Process) -> bool {
+    process.rank.is_some() || process.imported || process.name.is_empty()
+}
+
 /// A sentence for each way in which a process's trace lacks something. Every format carries them.
 pub fn missing_data_notes(joined: &Joined) -> Vec<String> {
-    let rank = joined.rank;
-    let cut = (!joined.complete).then(|| format!("The trace of rank {rank} has no clean end."));
+    let (whose, subject) = if is_rank(&joined.process) {
+        (format!("rank {}", joined.rank), format!("Rank {}", joined.rank))
+    } else {
+        let name = format!("{} (pid {})", joined.process.name, joined.process.pid);
+        (name.clone(), name)
+    };
+    let cut = (!joined.complete).then(|| format!("The trace of {whose} has no clean end."));
     let losses = joined.losses.iter().filter(|(_, count)| **count > 0);
-    let losses = losses.map(|(cause, count)| format!("Rank {rank} lost records: {count} {cause}."));
+    let losses = losses.map(|(cause, count)| format!("{subject} lost records: {count} {cause}."));
     cut.into_iter().chain(losses).collect()
 }
 
