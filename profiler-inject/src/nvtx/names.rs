@@ -108,7 +108,8 @@ static TABLES: TableLock<Tables> = TableLock::new(Tables {
     labels: HashMap::with_hasher(FxBuildHasher),
     label_count: 0,
 });
-static CACHE: [StaticRef<Label>; CACHE_SLOTS] = [const { StaticRef::none() }; CACHE_SLOTS];
+static BY_ADDRESS: [StaticRef<Label>; CACHE_SLOTS] = [const { StaticRef::none() }; CACHE_SLOTS];
+static BY_TEXT: [StaticRef<Label>; CACHE_SLOTS] = [const { StaticRef::none() }; CACHE_SLOTS];
 
 /// The domain called `name`. Libraries that create the same name share it.
 pub fn domain(name: String) -> Option<&'static Domain> {
@@ -135,18 +136,28 @@ pub fn register(text: &[u8]) -> Option<&'static Registered> {
 }
 
 /// The label of `title`. `None` only in a signal handler that has interrupted a table's user.
-#[inline]
+#[inline(always)]
 pub fn label(title: Title<'_>, style: Style) -> Option<&'static Label> {
-    let Title::Registered(registered) = title else { return label_of_text(title.bytes(), style) };
+    let registered = match title {
+        Title::Registered(registered) => registered,
+        Title::Text(text) => {
+            // Most titles are literals, so the address finds the label without hashing the text.
+            let slot = &BY_ADDRESS[text.as_ptr().addr() % CACHE_SLOTS];
+            return match slot.get().filter(|it| it.style == style.key() && it.name == text) {
+                None => label_of_text(text, style).inspect(|label| slot.set(label)),
+                found => found,
+            };
+        }
+    };
     if let Some(last) = registered.last.get().filter(|last| last.style == style.key()) {
         return Some(last);
     }
     label_of_text(registered.text, style).inspect(|label| registered.last.set(label))
 }
 
-#[inline]
+#[inline(never)]
 fn label_of_text(text: &[u8], style: Style) -> Option<&'static Label> {
-    let slot = &CACHE[FxBuildHasher.hash_one((text, style.color)) as usize % CACHE_SLOTS];
+    let slot = &BY_TEXT[FxBuildHasher.hash_one((text, style.color)) as usize % CACHE_SLOTS];
     if let Some(label) = slot.get().filter(|it| it.style == style.key() && it.name == text) {
         return Some(label);
     }

@@ -13,11 +13,11 @@ use std::ffi::c_int;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use kernscope_core::fork::Generation;
 use kernscope_core::thread::keyed::{self, Parent};
 use kernscope_core::trace::{SiteId, Value, cause};
 use kernscope_core::{
-    Annotation, Entered, MovableRange, Number, Scope, TableLock, backend, resume_child, thread,
+    Annotation, Entered, MovableRange, Number, Range, Scope, TableLock, backend, is_forked_child,
+    resume_child, thread,
 };
 use kernscope_formats::nvtx_title;
 use rustc_hash::FxBuildHasher;
@@ -59,22 +59,32 @@ struct Open {
     label: &'static Label,
     closer: Closer,
     effect: Effect,
-    made_in: Generation,
+    /// Whether the process was a forked child when the range opened.
+    is_of_child: bool,
 }
 
 /// What a range has done to the thread. Dropping it undoes that.
 enum Effect {
-    Scope { key: u64 },
-    Resumed { _entered: Option<Entered> },
-    XlaOp { _op: xla::OpenOp },
+    Scope {
+        _range: Range,
+    },
+    /// Only a keyed range can be given arguments.
+    ScopeWithSizes {
+        _range: KeyedRange,
+    },
+    Resumed {
+        _entered: Option<Entered>,
+    },
+    XlaOp {
+        _op: xla::OpenOp,
+    },
 }
 
-impl Drop for Effect {
-    #[inline]
+struct KeyedRange(u64);
+
+impl Drop for KeyedRange {
     fn drop(&mut self) {
-        if let Self::Scope { key } = *self {
-            keyed::close(key);
-        }
+        keyed::close(self.0);
     }
 }
 
@@ -207,6 +217,7 @@ pub fn mark(event: &Event<'_>) {
     }
 }
 
+#[inline(always)]
 fn annotation(site: SiteId, event: &Event<'_>) -> Annotation {
     let annotation = Annotation::of(site);
     match event.payload {
@@ -238,20 +249,27 @@ impl ThreadRanges {
     #[inline(always)]
     fn open(&mut self, label: &'static Label, closer: Closer, event: &Event<'_>) {
         let effect = match label.meaning {
-            Meaning::Scope(site) => {
-                self.last_key += 1;
-                let key = KEY_TAG ^ self.last_key;
-                let ticket = keyed::open(key, Parent::current(), site, None, event.payload);
-                if event.title.bytes().len() > label.name.len() {
-                    add_sizes(ticket, event.title.bytes());
-                }
-                Effect::Scope { key }
+            Meaning::Scope(site) if event.title.bytes().len() <= label.name.len() => {
+                Effect::Scope { _range: annotation(site, event).range() }
             }
+            Meaning::Scope(site) => self.open_with_sizes(site, event),
             Meaning::XlaOp => {
                 Effect::XlaOp { _op: xla::open(domain_id(event.style.domain), label.name) }
             }
         };
-        self.open.push(Open { label, closer, effect, made_in: Generation::current() });
+        self.open.push(Open { label, closer, effect, is_of_child: is_forked_child() });
+    }
+
+    /// Keeps the shapes that PyTorch puts in a title, as an argument of the range.
+    #[cold]
+    fn open_with_sizes(&mut self, site: SiteId, event: &Event<'_>) -> Effect {
+        self.last_key += 1;
+        let key = KEY_TAG ^ self.last_key;
+        let ticket = keyed::open(key, Parent::current(), site, None, event.payload);
+        if let Some(sizes) = str::from_utf8(event.title.bytes()).ok().and_then(nvtx_title::sizes) {
+            thread::argument(ticket, backend::name("sizes"), Value::Text(sizes));
+        }
+        Effect::ScopeWithSizes { _range: KeyedRange(key) }
     }
 
     /// Closes the innermost range of `closer`, and returns whether there was one.
@@ -261,7 +279,7 @@ impl ThreadRanges {
             return false;
         };
         if at + 1 == self.open.len() {
-            self.open.pop();
+            self.open.truncate(at);
         } else {
             self.close_below_others(at);
         }
@@ -307,20 +325,12 @@ impl Drop for ThreadRanges {
         let mut unclosed = self.too_deep;
         while let Some(open) = self.open.pop() {
             // A forked child need not close its parent's ranges, and any thread may end a started one.
-            if !open.made_in.is_inherited() && !open.closer.is_end() {
+            if open.is_of_child == is_forked_child() && !open.closer.is_end() {
                 unclosed += 1;
             }
         }
         if unclosed > 0 {
             backend::lost(UNCLOSED, unclosed);
         }
-    }
-}
-
-/// Keeps the shapes that PyTorch puts in a title, as an argument of the range.
-#[cold]
-fn add_sizes(ticket: thread::Ticket, title: &[u8]) {
-    if let Some(sizes) = str::from_utf8(title).ok().and_then(nvtx_title::sizes) {
-        thread::argument(ticket, backend::name("sizes"), Value::Text(sizes));
     }
 }
