@@ -171,7 +171,7 @@ pub fn chrome(bytes: &[u8]) -> (Vec<Slice>, Vec<u64>) {
     };
     let mut slices: Vec<_> = phase("X").map(slice).collect();
     slices.sort_by_key(|slice| (slice.start, u64::MAX - slice.end));
-    let level = |args: &Value| args["bytes"].as_u64().or(args["value"].as_f64().map(|v| v as u64));
+    let level = |args: &Value| args["bytes"].as_f64().or(args["value"].as_f64()).map(|v| v as u64);
     (slices, phase("C").map(|event| level(&event["args"]).unwrap()).collect())
 }
 

@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::task::{Context, Waker};
 
 use ks::host::Stream;
-use ks::{Scope, Session, annotate, mark, range, start_range, step};
+use ks::{Scope, Session, annotate, counter, mark, range, start_range, step};
 use tracing_subscriber::prelude::*;
 
 mod through_another_crate {
@@ -18,17 +18,20 @@ struct Model;
 
 #[annotate("MARKER_TYPE", green, domain = "MARKER_DOMAIN")]
 impl Model {
+    #[annotate(items = evaluations.replace(evaluations.get()))]
     async fn forward(&self, evaluations: &Cell<u32>) {
         let count = || evaluations.replace(evaluations.get() + 1);
-        let _step = step!("MARKER_STEP", count());
+        let _step = step!("MARKER_STEP", count(), items = 1);
         let range = range!("MARKER_RANGE", index = count(), payload = count());
         mark!("MARKER_MARK", category = "MARKER_CATEGORY");
-        start_range!("MARKER_MOVABLE").end();
+        counter!("MARKER_COUNTER", count());
+        start_range!("MARKER_MOVABLE", bytes = count()).end();
+        drop(range!("MARKER_WORK", flops = count(), dtype = "bf16"));
         innermost(size_of_val(&range));
     }
 }
 
-#[annotate("MARKER_FUNCTION", payload = guard_bytes, crate = through_another_crate::profiler)]
+#[annotate("MARKER_FUNCTION", payload = guard_bytes, bytes = guard_bytes, crate = through_another_crate::profiler)]
 fn innermost(guard_bytes: usize) {
     use ks::Scope as Path;
 

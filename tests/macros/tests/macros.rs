@@ -21,7 +21,7 @@ fn observe(program: &Path) -> (String, bool, bool) {
 #[test]
 fn the_macros_work_when_the_crate_is_renamed() {
     let output = "scope: span/MARKER_TYPE::forward/MARKER_STEP/MARKER_RANGE[1]/MARKER_FUNCTION\n\
-                  guard is empty: false\narguments evaluated: 3\nkernels measured: 1\n";
+                  guard is empty: false\narguments evaluated: 6\nkernels measured: 1\n";
     assert_eq!(observe(env!("CARGO_BIN_EXE_renamed").as_ref()), (output.into(), true, false));
 }
 

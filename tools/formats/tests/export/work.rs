@@ -3,7 +3,7 @@
 use kernscope_export_tests::script::{EPOCH_NS, Script};
 use kernscope_export_tests::{Scratch, read};
 use kernscope_trace::{CounterSample, DataType, Declaration, HostEvent, Record, ScopeId, Work};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{all, load};
 
@@ -25,12 +25,17 @@ fn script() -> Script {
     script.finish(3000)
 }
 
+/// The reader of Perfetto's format gives a float as text.
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| value.as_str().unwrap().parse().unwrap())
+}
+
 #[test]
 fn slices_have_their_own_work_and_their_scopes_rate_and_counters_have_tracks() {
     for (slices, counters) in load(&[script()], all()).timelines() {
         let of = |category: &'static str, key: &'static str| {
             let slices = slices.iter().filter(|slice| slice.category == category);
-            slices.map(|slice| slice.args[key].as_f64().unwrap()).collect::<Vec<_>>()
+            slices.map(|slice| number(&slice.args[key])).collect::<Vec<_>>()
         };
         assert_eq!(of("user_annotation", "flops"), [100.0, 300.0]);
         assert_eq!(of("user_annotation", "scope_flops_per_s"), [2e9; 2]);
