@@ -57,5 +57,5 @@ check packaged '"*"' --path "$cli"
 wheel_install maturin maturin==1.9.6
 (cd "$cli" && "$TOOLS/maturin/bin/maturin" build --quiet --strip --out "$outside/wheels")
 python3 -m pip install -q --no-index --root-user-action=ignore --prefix "$outside/python" "$outside"/wheels/kernscope-*.whl
-cd "$outside/packaged/app"
+cd "$outside/packaged/app" || exit
 PATH=/usr/bin:/bin check_command "$(find "$outside/python" -name kernscope -type f)"
