@@ -106,11 +106,11 @@ fn any_integer_is_an_amount_and_a_large_constant_needs_no_suffix() {
 #[test]
 fn a_future_counts_once_however_often_it_is_polled() {
     #[annotate(bytes = buffer.len())]
-    async fn send(buffer: Vec<u8>) -> usize {
+    async fn send(buffer: Vec<u8>) -> Vec<u8> {
         let _held = range!("held", items = 2);
         let mut polls = 0..3;
         poll_fn(|_| if polls.next().is_some() { Poll::Pending } else { Poll::Ready(()) }).await;
-        buffer.into_iter().count()
+        buffer
     }
     isolated(|| {
         let report = Trace::of(|| {

@@ -58,7 +58,7 @@ impl<'a> Arguments<'a> {
 
     /// The sizes of a tensor. They are empty for an argument that is no tensor.
     pub fn shape(&self, at: usize) -> Option<Vec<u64>> {
-        self.dimensions.get(at)?.as_array()?.iter().map(Value::as_u64).collect()
+        self.dimensions.get(at)?.as_array()?.iter().map(size).collect()
     }
 
     /// The type of a tensor as it was recorded. `None` in a trace that has no types.
@@ -96,6 +96,12 @@ impl<'a> Arguments<'a> {
 /// Old traces write `Input dims`.
 fn find<'a>(packed: &'a str, wanted: &str) -> Option<&'a str> {
     unpack_arguments(packed).find(|(key, _)| key.eq_ignore_ascii_case(wanted)).map(|(_, text)| text)
+}
+
+/// A tool that rewrites JSON may turn `512` into `512.0` or `"512"`.
+fn size(value: &Value) -> Option<u64> {
+    let whole = value.as_f64().filter(|size| *size >= 0.0 && size.fract() == 0.0);
+    value.as_u64().or(whole.map(|size| size as u64)).or_else(|| value.as_str()?.parse().ok())
 }
 
 fn flag(text: &str) -> Option<bool> {

@@ -129,6 +129,9 @@ fn innermost_with_model(process: &ProcessSummary<'_>) -> Vec<Option<ScopeNode>> 
     owners
 }
 
+/// A scope, its roof and its device time.
+type TimedRoof = (ScopeNode, Option<Roof>, u64);
+
 /// The innermost scopes that have a roof over device time, with numbered siblings taken together.
 fn under_roof(
     index: usize,
@@ -159,7 +162,7 @@ fn under_roof(
         }
     }
 
-    let describe = |(scopes, groups): (Vec<(ScopeNode, Option<Roof>, u64)>, Vec<usize>)| {
+    let describe = |(scopes, groups): (Vec<TimedRoof>, Vec<usize>)| {
         let roof = Roof::of_all(scopes.iter().map(|&(_, roof, time_ns)| (roof, time_ns)))?;
         let &(scope, ..) = scopes.iter().rev().max_by_key(|&&(.., time_ns)| time_ns)?;
         let mut subject = format!("The work in `{}`", tail(&tree.path(scope), 60));

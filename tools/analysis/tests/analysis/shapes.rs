@@ -57,6 +57,7 @@ fn a_matmul_is_two_flops_a_product_and_its_bias_is_only_bytes() {
         Some((420, 574))
     );
     assert_eq!(work_of("aten::addbmm", json!([[2, 5], [7, 2, 3], [7, 3, 5]])), Some((420, 334)));
+    assert_eq!(work_of("aten::mm", json!([[2.0, "3"], [3, 5]])), Some((60, 62)));
     assert_eq!(work_of("aten::mv", json!([[2, 3], [3]])), Some((12, 22)));
     assert_eq!(work_of("aten::_scaled_mm", with(json!([[2, 3], [3, 5]]), 6, "6")), Some((60, 82)));
 }
