@@ -12,6 +12,7 @@ use kernscope_formats::export::{self, OutputFile, chrome, parquet, perfetto, ppr
 use crate::exit::{Error, Result};
 use crate::inputs::{InputArgs, Inputs};
 use crate::output;
+use crate::peaks::PeakArgs;
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
 enum Format {
@@ -42,6 +43,8 @@ pub struct Args {
     output: PathBuf,
     #[command(flatten)]
     input: InputArgs,
+    #[command(flatten)]
+    peaks: PeakArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -52,7 +55,7 @@ Examples:
   kernscope export traces/ --to parquet -o tables   Each node may export its own ranks";
 
 pub fn run(args: Args) -> Result {
-    let inputs = args.input.open()?;
+    let inputs = Inputs { peaks: args.peaks.to_peaks(), ..args.input.open()? };
     args.check_output(&inputs)?;
     let (job, sources) = (inputs.join()?, inputs.sources());
     let mut notes: Vec<_> = job.processes.iter().flat_map(export::missing_data_notes).collect();

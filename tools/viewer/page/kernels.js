@@ -51,7 +51,8 @@ function histogram({ distribution, median, p99 }) {
 function showKernel(kernel, find) {
   const { name, full_name, kind, shape, sum, scopes, scope_count } = kernel;
   const shares = scopes.map(({ path, count, sum_ns }) => {
-    const scope = path.length > 0 ? button("link", () => find(path.join("/")), path.join("/")) : "no scope";
+    const title = path.join("/");
+    const scope = title ? Object.assign(button("link", () => find(title), element("bdi", "", title)), { title }) : "no scope";
     const figures = [`${formatShortCount(count)}×`, formatDuration(sum_ns), formatShare(sum_ns, sum)];
     return element("li", "", element("span", "", scope), ...figures.map((figure) => element("span", "", figure)));
   });

@@ -29,7 +29,7 @@ const COLUMNS = [
     title: "How near it is to the peak that bounds it",
     value: ({ rates }) => rates.roof?.share ?? null,
     format: (share, { rates }) => `${formatShare(share, 1)} ${rates.roof?.bound}`,
-    width: 98,
+    width: 106,
   },
 ];
 
@@ -91,7 +91,7 @@ function plot(roofline, chosen, choose) {
     const first = Math.max(x.least, y.least / bandwidth);
     const corners = [first, ...(flops / bandwidth > first && flops < Infinity ? [flops / bandwidth] : []), x.greatest];
     const path = corners.map((intensity) => `${x.at(intensity)} ${y.at(Math.min(flops, bandwidth * intensity))}`);
-    const name = flops < Infinity && label(`${types} ${formatRate(flops, "FLOP/s")}`.trim(), right, y.at(flops) - 4, "end");
+    const name = flops < Infinity && label(`${types} ${formatRate(flops, "FLOP/s")}`.trim(), left + 5, y.at(flops) - 4, "start");
     return [svg("path", { class: "roof", d: `M${path.join("L")}` }), name];
   });
   const bandwidths = new Set(roofs.map(({ bandwidth }) => bandwidth).filter(Number.isFinite));
