@@ -17,6 +17,8 @@
 #[cfg(feature = "read")]
 pub mod dependencies;
 pub mod join;
+#[cfg(feature = "read")]
+pub mod parallel;
 pub mod peaks;
 mod table;
 #[cfg(feature = "read")]

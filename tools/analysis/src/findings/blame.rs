@@ -1,6 +1,6 @@
 //! A second pass that finds what the host was doing at certain times.
 
-use kernscope_model::join::{Joined, ScopeNode};
+use kernscope_model::join::{Joined, OperatorNode, ScopeNode};
 use kernscope_model::timeline::{OperatorRun, Visitor};
 use kernscope_trace::{SiteKind, ThreadId};
 use rustc_hash::FxHashMap;
@@ -24,8 +24,8 @@ pub(super) struct IntervalQuery<'a> {
     /// By node: time as the current scope of the thread asked about, and of any other.
     own_ns: Vec<u64>,
     others_ns: Vec<u64>,
-    /// By scope and name: time in operators less their children, on the thread asked about.
-    operators_ns: FxHashMap<(ScopeNode, &'a str), i128>,
+    /// By scope and path: time in operators with their children, on the thread asked about.
+    operators_ns: FxHashMap<(ScopeNode, OperatorNode), u64>,
 }
 
 impl<'a> IntervalQuery<'a> {
@@ -91,6 +91,20 @@ impl<'a> IntervalQuery<'a> {
         dominant_scope(&self.joined.scopes, &self.by_scope())
     }
 
+    /// By scope and name: time in operators less their children.
+    fn operator_self_times(&self) -> FxHashMap<(ScopeNode, &'a str), i128> {
+        let tree = &self.joined.operators;
+        let mut times: FxHashMap<_, i128> = FxHashMap::default();
+        for (&(scope, operator), &time_ns) in &self.operators_ns {
+            *times.entry((scope, tree.name(operator))).or_default() += i128::from(time_ns);
+            let parent = tree.parent(operator);
+            if tree.site(parent).kind == SiteKind::Operator {
+                *times.entry((scope, tree.name(parent))).or_default() -= i128::from(time_ns);
+            }
+        }
+        times
+    }
+
     /// The API function or operator under `scope` that took the most of the intervals, and its time.
     pub fn activity(&self, scope: ScopeNode) -> Option<(&'a str, u64)> {
         let tree = &self.joined.scopes;
@@ -102,7 +116,9 @@ impl<'a> IntervalQuery<'a> {
                 add(calls.entry(self.joined.string(call.api)).or_default(), time_ns);
             }
         }
-        for (&(_, name), &time_ns) in self.operators_ns.iter().filter(|(key, _)| within(key.0)) {
+        for ((_, name), time_ns) in
+            self.operator_self_times().into_iter().filter(|(key, _)| within(key.0))
+        {
             add(operators.entry(name).or_default(), time_ns.try_into().unwrap_or(0));
         }
         // An operator's time holds that of its calls, and a call says more.
@@ -115,7 +131,6 @@ impl<'a> IntervalQuery<'a> {
 
 /// Answers one process's queries from its timeline.
 pub(crate) struct QueryVisitor<'a> {
-    joined: &'a Joined,
     queries: Vec<IntervalQuery<'a>>,
     /// By thread: no query cares what the thread does before this time.
     skip_until_ns: Vec<i64>,
@@ -123,7 +138,7 @@ pub(crate) struct QueryVisitor<'a> {
 
 impl<'a> QueryVisitor<'a> {
     pub(super) fn new(joined: &'a Joined, queries: Vec<IntervalQuery<'a>>) -> Self {
-        Self { joined, queries, skip_until_ns: vec![i64::MIN; joined.threads.len()] }
+        Self { queries, skip_until_ns: vec![i64::MIN; joined.threads.len()] }
     }
 
     pub fn has_queries(&self) -> bool {
@@ -149,16 +164,10 @@ impl Visitor for QueryVisitor<'_> {
     }
 
     fn operator(&mut self, run: &OperatorRun) {
-        let tree = &self.joined.operators;
-        let parent = tree.parent(run.operator);
         for query in &mut self.queries {
-            let time_ns = i128::from(query.own_overlap(run.thread, run.start_ns, run.end_ns));
-            if time_ns == 0 {
-                continue;
-            }
-            *query.operators_ns.entry((run.scope, tree.name(run.operator))).or_default() += time_ns;
-            if tree.site(parent).kind == SiteKind::Operator {
-                *query.operators_ns.entry((run.scope, tree.name(parent))).or_default() -= time_ns;
+            let time_ns = query.own_overlap(run.thread, run.start_ns, run.end_ns);
+            if time_ns > 0 {
+                add(query.operators_ns.entry((run.scope, run.operator)).or_default(), time_ns);
             }
         }
     }

@@ -10,7 +10,7 @@ use kernscope_trace::{
     self as record, BackendId, CallKind, DeviceId, DeviceTime, Memory, Op, Outcome, Process,
     Producer, StringId, SyncPoint, ThreadId,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::Result;
 use super::limits;
@@ -71,6 +71,15 @@ pub(super) struct Thread {
     pub events: Vec<Event>,
     /// Whether PyTorch's autograd engine runs backward passes on it for another thread.
     pub is_autograd: bool,
+    pub tasks: TaskNames,
+}
+
+/// The names of a thread's ranges that interleave, and so can't nest.
+#[derive(Default)]
+pub(super) struct TaskNames {
+    pub among_scopes: FxHashSet<StringId>,
+    /// Among the scopes and the framework's operators together. `None` if it has no operators.
+    pub among_operators: Option<FxHashSet<StringId>>,
 }
 
 pub(super) struct Device {
@@ -216,7 +225,8 @@ impl Trace {
         }
         let id = ThreadId(next_id(self.threads.len(), "threads")?);
         let info = record::Thread { os_id, name: String::new() };
-        self.threads.push(Thread { process, info, events: Vec::new(), is_autograd: false });
+        let tasks = TaskNames::default();
+        self.threads.push(Thread { process, info, events: Vec::new(), is_autograd: false, tasks });
         self.thread_ids.insert((process, os_id), id);
         Ok(id)
     }

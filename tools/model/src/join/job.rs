@@ -2,14 +2,13 @@
 
 mod named_steps;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use self::named_steps::{StepNames, WithSteps, check_requested};
 use super::host::HostTimer;
 use super::infer::infer;
 use super::limits::check_path_sizes;
 use super::work::HostWork;
 use super::{Filter, HostTotals, Join, Joined, ScopeNode};
+use crate::parallel::in_parallel;
 use crate::peaks::Peaks;
 use crate::timeline::{Argument, Declared, Mark, OperatorRun, Range, Span, Visitor};
 use kernscope_trace::{Source, SourceError, ThreadId};
@@ -211,39 +210,4 @@ impl Visitor for Recount<'_> {
     fn scope_in_operator(&mut self, run: &OperatorRun) {
         self.operator(run);
     }
-}
-
-/// Runs `work` for each of `0..count`, on up to one thread a core. If several fail, it returns the
-/// error with the lowest index.
-pub(crate) fn in_parallel<T: Send>(
-    count: usize,
-    work: impl Fn(usize) -> Result<T, SourceError> + Sync,
-) -> Result<Vec<T>, SourceError> {
-    let next = AtomicUsize::new(0);
-    let drain = || {
-        let mut done = Vec::new();
-        while let index = next.fetch_add(1, Ordering::Relaxed)
-            && index < count
-        {
-            let result = work(index);
-            if result.is_err() {
-                next.store(count, Ordering::Relaxed);
-            }
-            done.push((index, result));
-        }
-        done
-    };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(count);
-    let mut done = std::thread::scope(|scope| {
-        // This thread works too, so a thread that can't be started costs only time.
-        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, drain).ok();
-        let workers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let mut done = drain();
-        for worker in workers {
-            done.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        done
-    });
-    done.sort_by_key(|(index, _)| *index);
-    done.into_iter().map(|(_, result)| result).collect()
 }

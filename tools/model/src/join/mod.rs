@@ -53,8 +53,6 @@ pub use functions::{FunctionHost, FunctionRun, JoinedSample};
 pub use histogram::Histogram;
 pub use host::HostTotals;
 #[cfg(feature = "read")]
-pub(crate) use job::in_parallel;
-#[cfg(feature = "read")]
 pub use job::{Job, Options};
 pub use joined::Joined;
 pub use ops::{Class, JoinedOp, Launch};

@@ -3,7 +3,8 @@
 use kernscope_trace::{HostEvent, Record, Sink, SiteKind, Source, SourceError, ThreadId};
 
 use super::{OperatorRun, Tracker, Visitor};
-use crate::join::{Job, Joined, in_parallel};
+use crate::join::{Job, Joined};
+use crate::parallel::in_parallel;
 
 /// Supplies a [`Visitor`] for each process in turn, for a consumer that writes one output.
 pub trait SequentialVisitors {

@@ -90,11 +90,11 @@ impl ProcessParts<'_> {
         for (id, thread) in others {
             let relation =
                 if autograd.is_empty() { Relation::None } else { Relation::Caller(&mut log) };
-            too_deep += sweep(sink, id, &thread.events, relation, &mut linker)?;
+            too_deep += sweep(sink, id, thread, relation, &mut linker)?;
         }
         let callers = Callers::new(log);
         for (id, thread) in autograd {
-            too_deep += sweep(sink, id, &thread.events, Relation::Autograd(&callers), &mut linker)?;
+            too_deep += sweep(sink, id, thread, Relation::Autograd(&callers), &mut linker)?;
         }
         for run in linker.finish() {
             sink.record(Record::Backward(run));

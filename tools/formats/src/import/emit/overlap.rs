@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use kernscope_trace::StringId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::import::model::Event;
+use crate::import::model::{Event, EventKind, TaskNames};
 
 /// Older profilers round starts and durations to microseconds, which can move an end this far.
 pub const ROUNDING_NS: i64 = 1000;
@@ -20,9 +20,21 @@ pub const MAX_CROSSINGS: usize = 8;
 /// How often a thread may exceed [`MAX_CROSSINGS`] by accident.
 const MAX_CROWDED_ENDS: usize = 16;
 
+/// The interleaved tasks among a thread's sorted `events`.
+pub fn tasks_of(events: &[Event]) -> TaskNames {
+    use EventKind::{Operator, OperatorStep, Scope, Step};
+    let is_scope = |event: &&Event| matches!(event.kind, Scope { .. } | Step(_) | OperatorStep(_));
+    let is_operator = |event: &&Event| matches!(event.kind, Operator { .. } | OperatorStep(_));
+    let both = events.iter().filter(|event| is_scope(event) || is_operator(event));
+    TaskNames {
+        among_scopes: task_names(events.iter().filter(is_scope)),
+        among_operators: events.iter().find(is_operator).map(|_| task_names(both)),
+    }
+}
+
 /// The names of the `ranges` that are interleaved tasks. The ranges are sorted by start, and then
 /// longest first.
-pub fn task_names<'a>(ranges: impl Iterator<Item = &'a Event> + Clone) -> FxHashSet<StringId> {
+fn task_names<'a>(ranges: impl Iterator<Item = &'a Event> + Clone) -> FxHashSet<StringId> {
     let mut names = FxHashSet::default();
     if are_nested(ranges.clone()) {
         return names;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use kernscope_trace::{CallKind, Outcome};
 use rustc_hash::FxHashMap;
 
-use super::autograd;
+use super::{autograd, overlap};
 use crate::import::api;
 use crate::import::model::{Event, EventKind, Trace};
 
@@ -16,6 +16,7 @@ pub(in crate::import) fn prepare(trace: &mut Trace) {
             a.start_ns.cmp(&b.start_ns).then_with(|| sweep_order(a).cmp(&sweep_order(b)))
         });
         thread.events.shrink_to_fit();
+        thread.tasks = overlap::tasks_of(&thread.events);
     }
     for index in 0..trace.threads.len() {
         trace.threads[index].is_autograd =

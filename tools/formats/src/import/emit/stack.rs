@@ -135,10 +135,18 @@ impl Stack {
 
     /// Pops until no range is left that ends by `time_ns`. Returns how many were popped, and the
     /// ranges that the caller must push again, outermost first.
+    #[inline]
     pub fn close(&mut self, time_ns: i64) -> (usize, Vec<Range>) {
         let count =
             self.levels.iter().rev().take_while(|level| level.first_end_ns <= time_ns).count();
         let mut resumed = Vec::new();
+        let closing = &self.levels[self.levels.len() - count..];
+        let is_done =
+            |Level { range, .. }: &Level| range.end_ns <= time_ns && range.suspended.is_empty();
+        if closing.iter().all(is_done) {
+            self.levels.truncate(self.levels.len() - count);
+            return (count, resumed);
+        }
         let mut step_ended = false;
         for Level { mut range, .. } in self.levels.drain(self.levels.len() - count..) {
             if range.end_ns > time_ns {

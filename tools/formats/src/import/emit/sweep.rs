@@ -14,12 +14,11 @@ use rustc_hash::FxHashSet;
 
 use super::autograd::{CallerLog, Callers};
 use super::backward::{self, Linker};
-use super::overlap;
 use super::python_stack::PythonStack;
 use super::sink::{ProcessSink, SiteKey};
 use super::stack::{Range, Role, Stack};
 use crate::import::error::Result;
-use crate::import::model::{Event, EventKind, LocationId, OPEN, Pass};
+use crate::import::model::{Event, EventKind, LocationId, OPEN, Pass, Thread};
 use crate::import::names::EMPTY;
 
 /// How a thread relates to the autograd threads of its process.
@@ -39,15 +38,14 @@ struct OpenCall {
 }
 
 /// A stack, and the names of the ranges that are tasks on it.
-#[derive(Default)]
-struct Nesting {
+struct Nesting<'a> {
     stack: Stack,
-    tasks: FxHashSet<StringId>,
+    tasks: &'a FxHashSet<StringId>,
 }
 
-impl Nesting {
-    fn of<'a>(ranges: impl Iterator<Item = &'a Event> + Clone) -> Self {
-        Self { stack: Stack::default(), tasks: overlap::task_names(ranges) }
+impl<'a> Nesting<'a> {
+    fn new(tasks: &'a FxHashSet<StringId>) -> Self {
+        Self { stack: Stack::default(), tasks }
     }
 
     fn role(&self, event: &Event) -> Role {
@@ -64,9 +62,9 @@ pub struct Sweep<'a, 'b> {
     thread: ThreadId,
     relation: Relation<'a>,
     linker: &'a mut Linker,
-    scopes: Nesting,
+    scopes: Nesting<'a>,
     /// The scopes with the framework's operators among them. `None` if there are no operators.
-    with_operators: Option<Nesting>,
+    with_operators: Option<Nesting<'a>>,
     python: PythonStack,
     call: Option<OpenCall>,
     /// The end and the ID of each open span.
@@ -74,34 +72,21 @@ pub struct Sweep<'a, 'b> {
     too_deep: u64,
 }
 
-/// Emits a thread's `events`, which are sorted, and returns how many ranges were nested too deeply.
+/// Emits a thread's events, which are sorted, and returns how many ranges were nested too deeply.
 pub fn sweep<'a>(
     sink: &'a mut ProcessSink<'_>,
     thread: ThreadId,
-    events: &[Event],
+    Thread { events, tasks, .. }: &'a Thread,
     relation: Relation<'a>,
     linker: &'a mut Linker,
 ) -> Result<u64> {
-    let is_scope = |event: &&Event| {
-        matches!(
-            event.kind,
-            EventKind::Scope { .. } | EventKind::Step(_) | EventKind::OperatorStep(_)
-        )
-    };
-    let is_operator = |event: &&Event| {
-        matches!(event.kind, EventKind::Operator { .. } | EventKind::OperatorStep(_))
-    };
-    let with_operators = events
-        .iter()
-        .find(is_operator)
-        .map(|_| Nesting::of(events.iter().filter(|event| is_scope(event) || is_operator(event))));
     let mut sweep = Sweep {
         sink,
         thread,
         relation,
         linker,
-        scopes: Nesting::of(events.iter().filter(is_scope)),
-        with_operators,
+        scopes: Nesting::new(&tasks.among_scopes),
+        with_operators: tasks.among_operators.as_ref().map(Nesting::new),
         python: PythonStack::default(),
         call: None,
         spans: BinaryHeap::new(),
@@ -357,14 +342,15 @@ impl Sweep<'_, '_> {
     /// Ends whatever ends by `time_ns`, in time order.
     fn advance(&mut self, time_ns: i64) -> Result<()> {
         loop {
-            let call_end = self.call.as_ref().map(|call| call.end_ns);
-            let scope_end = self.scopes.stack.first_end_ns();
-            let span_end = self.spans.peek().map(|&Reverse((end_ns, _))| end_ns);
-            let first = [call_end, scope_end, span_end].into_iter().flatten().min();
-            let Some(end_ns) = first.filter(|&end_ns| end_ns <= time_ns) else { break };
-            if call_end == first {
+            let call_end = self.call.as_ref().map_or(OPEN, |call| call.end_ns);
+            let scope_end = self.scopes.stack.first_end_ns().unwrap_or(OPEN);
+            let span_end = self.spans.peek().map_or(OPEN, |&Reverse((end_ns, _))| end_ns);
+            let end_ns = call_end.min(scope_end).min(span_end);
+            if end_ns > time_ns || end_ns == OPEN {
+                break;
+            } else if call_end == end_ns {
                 self.end_call(end_ns);
-            } else if scope_end == first {
+            } else if scope_end == end_ns {
                 let (ended, resumed) = self.scopes.stack.close(end_ns);
                 self.end_scopes(ended, end_ns);
                 for range in resumed {
