@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kernscope_model::dependencies::{Graph, Segment};
 use kernscope_model::join::{Job, Options};
+use kernscope_model::parallel::side_by_side;
 use kernscope_model::timeline::{WallTime, WallTimer};
 use kernscope_trace::{Source, SourceError};
 use serde::Serialize;
@@ -115,11 +116,20 @@ impl Report {
         sources: &[&dyn Source],
         visit: &mut dyn FnMut(usize, &Segment<'_>),
     ) -> Result<Self, SourceError> {
-        let summary = JobSummary::new(job);
-        let mut report = Self::of(&summary, &wall_times(job, sources)?);
-        report.counters = counters::rows(job, sources)?;
-        let under_roof = work::add_to(&mut report, &summary, sources)?;
-        let graph = Graph::new(job, sources, is_communication)?;
+        let build_graph = || Graph::new(job, sources, is_communication);
+        let summarise = || {
+            let summary = JobSummary::new(job);
+            let mut report = Self::of(&summary, &wall_times(job, sources)?);
+            report.counters = counters::rows(job, sources)?;
+            let under_roof = work::add_to(&mut report, &summary, sources)?;
+            Ok::<_, SourceError>((summary, report, under_roof))
+        };
+        // Each pass over several sources already uses every core.
+        let (graph, summarised) = match sources {
+            [_] => side_by_side(build_graph, summarise),
+            _ => (build_graph(), summarise()),
+        };
+        let (graph, (summary, mut report, under_roof)) = (graph?, summarised?);
         let host_findings = wall_time::explain(&summary, &graph, &mut report, sources, visit)?;
         report.findings = findings::find(&summary, &graph, &report, host_findings, &under_roof);
         (report.verdict, report.inconclusive) = verdict::judge(&summary, &report);

@@ -17,10 +17,10 @@ mod tracks;
 
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::{panic, thread};
 
 use kernscope_analysis::{Report, Sentences};
 use kernscope_model::join::{Filter, Job, Joined};
+use kernscope_model::parallel::side_by_side;
 use kernscope_trace::{DeviceId, Source, SourceError, StringId, ThreadId};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -184,7 +184,7 @@ impl Timeline {
             let calls = each().map(|(joined, encoding)| calls::index(joined, encoding));
             Ok::<_, SourceError>((host, calls.collect::<Vec<_>>()))
         };
-        let (threads, report) = in_parallel(read_threads, read_report);
+        let (threads, report) = side_by_side(read_threads, read_report);
         let ((host, mut calls), mut report) = (threads?, report?);
         let sentences = report.sentences();
         // The report's rows for single steps are freed before the largest rows are built.
@@ -208,7 +208,7 @@ impl Timeline {
                 each().map(|(joined, encoding)| tracks::steps(joined, &job.filter, encoding));
             (paths, steps.collect::<Vec<_>>(), distribution::of_kernels(job, &report.kernels))
         };
-        let ((paths, steps, distributions), devices) = in_parallel(index_the_rest, index_devices);
+        let ((paths, steps, distributions), devices) = side_by_side(index_the_rest, index_devices);
 
         let (mut processes, mut lines) = (Vec::new(), Vec::new());
         let parts = each().zip(host).zip(calls).zip(devices).zip(paths).zip(steps);
@@ -224,11 +224,4 @@ impl Timeline {
     pub(crate) fn event_count(&self) -> usize {
         self.lines.iter().filter(|line| line.role.has_events()).map(|line| line.row.len()).sum()
     }
-}
-
-fn in_parallel<A: Send, B>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let (a, b) = (scope.spawn(a), b());
-        (a.join().unwrap_or_else(|payload| panic::resume_unwind(payload)), b)
-    })
 }
