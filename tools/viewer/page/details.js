@@ -65,7 +65,8 @@ function locationFacts(view, { line }) {
     const [, what, which] = own?.title.match(/^(Device|Stream|Thread) (.*)/) ?? [];
     return what ? [/** @type {[string, Child]} */ ([what, [which, own?.subtitle].filter(Boolean).join(" · ")])] : [];
   });
-  return [["Rank", groups.length > 1 && `${groups[index].rank}`], ...named];
+  const { rank, program } = groups[index];
+  return [[program ? "Process" : "Rank", groups.length > 1 && (program ?? `${rank}`)], ...named];
 }
 
 /**

@@ -54,7 +54,7 @@ function drawGroup({ context, view, theme }, { top, height, group, isOpen, devic
   context.stroke(new Path2D(isOpen ? `M11 ${middle - 2}l4 4l4 -4` : `M13 ${middle - 4}l4 4l-4 4`));
   context.font = `600 12px ${theme.font}`;
   context.fillStyle = theme.text;
-  const used = fitText(context, `Rank ${group.rank}`, 26, middle + 0.5, GUTTER);
+  const used = fitText(context, group.program ?? `Rank ${group.rank}`, 26, middle + 0.5, GUTTER);
   context.font = `11px ${theme.font}`;
   context.fillStyle = theme.muted;
   const subtitle = [group.subtitle, device?.title, device?.subtitle].filter(Boolean).join(" · ");

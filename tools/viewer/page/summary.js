@@ -14,7 +14,7 @@ function figuresOf({ extent, groups, totals, busy }) {
   const gpuTime = totals.sum_ns - totals.cpu_ns;
   return [
     [formatDuration(extent[1] - extent[0]), "long"],
-    groups.length > 1 ? [formatCount(groups.length), "ranks"] : [],
+    groups.length > 1 ? [formatCount(groups.length), groups.some((it) => it.program) ? "processes" : "ranks"] : [],
     totals.ops > 0 ? [formatCount(totals.kernels), totals.kernels === 1 ? "kernel" : "kernels"] : [],
     totals.ops > 0 ? [formatDuration(gpuTime || totals.cpu_ns), gpuTime ? "device time" : "on CPU streams"] : [],
     busy[1] > 0 ? [formatShare(...busy), "busy"] : [],
@@ -48,7 +48,10 @@ function findingCard(view, finding, clearSearch) {
     await view.select(evidence);
   };
   const worst = ranks.length > 1 ? `, the worst of ${ranks.length}` : "";
-  const where = view.store.overview.groups.length > 1 && element("span", "remedy", ` on rank ${window.rank}${worst}`);
+  const { groups } = view.store.overview;
+  const program = groups.find((group) => group.rank === window.rank)?.program;
+  const place = program ? ` in ${program}` : ` on rank ${window.rank}`;
+  const where = groups.length > 1 && element("span", "remedy", `${place}${worst}`);
   const card = button(
     "finding",
     () => zoomTo().catch(showFailure),

@@ -28,6 +28,8 @@ export interface Track {
 
 export interface Group {
   rank: number;
+  /** Its name, if it is no rank and so goes by that. */
+  program: string | null;
   subtitle: string;
   tracks: Track[];
   path: { sentence: string; causes: Record<Cause, number> } | null;

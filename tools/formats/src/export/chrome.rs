@@ -13,7 +13,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::process::ProcessView;
+use super::process::{ProcessView, label};
 use super::timeline::{self, Slice, SliceKind, SliceWriter, Track, TrackGroup};
 use super::{Result, missing_data_notes};
 
@@ -103,7 +103,7 @@ impl Chrome<'_> {
     fn pid(&mut self, view: &ProcessView<'_>, device: Option<DeviceId>) -> io::Result<u64> {
         let Some(device) = device else { return Ok(self.process.pid) };
         if !self.process.devices.contains_key(&device) {
-            let name = format!("rank {} {}", view.joined.rank, view.device_title(device));
+            let name = format!("{} {}", label(view.joined), view.device_title(device));
             let pid = self.new_process(json!({"name": name}))?;
             self.process.devices.insert(device, pid);
         }

@@ -151,14 +151,21 @@ pub fn is_rank(process: &kernscope_trace::Process) -> bool {
     process.rank.is_some() || process.imported || process.name.is_empty()
 }
 
+/// `rank 3`, or else `train (pid 4242)`.
+pub fn label(joined: &Joined) -> String {
+    let process = &joined.process;
+    if is_rank(process) {
+        format!("rank {}", joined.rank)
+    } else {
+        format!("{} (pid {})", process.name, process.pid)
+    }
+}
+
 /// A sentence for each way in which a process's trace lacks something. Every format carries them.
 pub fn missing_data_notes(joined: &Joined) -> Vec<String> {
-    let (whose, subject) = if is_rank(&joined.process) {
-        (format!("rank {}", joined.rank), format!("Rank {}", joined.rank))
-    } else {
-        let name = format!("{} (pid {})", joined.process.name, joined.process.pid);
-        (name.clone(), name)
-    };
+    let whose = label(joined);
+    let subject =
+        if is_rank(&joined.process) { format!("Rank {}", joined.rank) } else { whose.clone() };
     let cut = (!joined.complete).then(|| format!("The trace of {whose} has no clean end."));
     let losses = joined.losses.iter().filter(|(_, count)| **count > 0);
     let losses = losses.map(|(cause, count)| format!("{subject} lost records: {count} {cause}."));

@@ -45,6 +45,8 @@ pub(crate) struct Overview<'a> {
 #[derive(Serialize)]
 struct Group<'a> {
     rank: u32,
+    /// Its name, if it is no rank and so goes by that.
+    program: Option<&'a str>,
     subtitle: String,
     tracks: &'a [Track],
     path: Option<Path<'a>>,
@@ -114,11 +116,13 @@ impl Timeline {
     fn group<'a>(&'a self, index: usize, process: &'a Process) -> Group<'a> {
         let about = &process.names.process;
         let pid = if about.pid == 0 { String::new() } else { format!("pid {}", about.pid) };
-        let pieces = [&about.name, &about.host, &pid].map(String::as_str);
+        let is_rank = self.report.processes.get(index).is_none_or(|row| row.is_rank);
+        let pieces = [if is_rank { &about.name } else { "" }, &about.host, &pid];
         let pieces: Vec<_> = pieces.into_iter().filter(|piece| !piece.is_empty()).collect();
         let path = self.report.critical_paths.get(index).filter(|path| path.total_ns > 0);
         Group {
             rank: process.names.rank,
+            program: (!is_rank).then_some(&about.name),
             subtitle: pieces.join(" · "),
             tracks: &process.tracks,
             path: path.map(|it| Path { sentence: &self.sentences.paths[index], causes: it.causes }),

@@ -124,3 +124,18 @@ fn a_counter_is_a_curve_from_its_least_value_to_its_greatest() {
     let levels: Vec<_> = levels.iter().map(|it| (it.start, it.length, it.amount)).collect();
     assert_eq!(levels, [(100, 200, top), (300, 200, top / 4), (500, 500, 0)]);
 }
+
+#[test]
+fn a_process_that_is_no_rank_goes_by_its_name() {
+    let trace = written_by(|sink| {
+        for (name, pid, rank) in [("train", 11, Some(0)), ("unit_tests", 12, None)] {
+            let process = Process { name: name.into(), pid, rank, ..Process::default() };
+            sink.record(Record::Process(process.into()));
+        }
+    });
+    let overview = view(&trace).api("overview");
+    let headings =
+        items(&overview["groups"]).iter().map(|it| json!([it["program"], it["subtitle"]]));
+    let expected = [json!([null, "train · pid 11"]), json!(["unit_tests", "pid 12"])];
+    assert_eq!(headings.collect::<Vec<_>>(), expected);
+}
