@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # What an NVTX range from C costs under `kernscope run` and under the real nsys. It fails if ours is
-# more than 1/8 of theirs. An argument names a release build of the command, which is otherwise built.
+# more than 1/8 of theirs.
 # shellcheck source=.ci/lib.sh
 source "$(dirname "$0")/../../.ci/lib.sh"
 
 need_nsys
-kernscope=${1:-${CARGO_TARGET_DIR:-target}/release/kernscope}
-(($#)) || cargo build -q --release -p kernscope-cli
+kernscope=${KERNSCOPE_BENCH_COMMAND:-${CARGO_TARGET_DIR:-target}/release/kernscope}
+[[ -v KERNSCOPE_BENCH_COMMAND ]] || cargo build -q --release -p kernscope-cli
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cc -O2 -isystem "${KERNSCOPE_TEST_NSYS%/*}/nvtx/include" benches/sdk/nvtx_range.c -o "$scratch/ranges" -ldl

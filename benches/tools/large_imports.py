@@ -217,7 +217,7 @@ def run(command: list[str | Path]) -> Usage:
 def in_turns(*commands: list[str | Path]) -> list[Usage]:
     """For each command, the run with the median time."""
     rounds = [[run(command) for command in commands] for _ in range(ROUNDS)]
-    return [statistics.median_low(runs) for runs in zip(*rounds)]  # type: ignore[type-var]
+    return [statistics.median_low(runs) for runs in zip(*rounds)]
 
 
 def inputs(traces: Path, work: Path) -> list[Path]:
@@ -236,6 +236,17 @@ def inputs(traces: Path, work: Path) -> list[Path]:
         made(work / "small.sqlite", lambda to: enlarge_sqlite(database, to, small)),
         made(work / "large.sqlite", lambda to: enlarge_sqlite(database, to, large)),
     ]
+
+
+def check_enlarged(kernscope: Path, original: Path, enlarged: Path) -> None:
+    """A file whose copies were not read as events would be quick to import."""
+
+    def operations(path: Path) -> int:
+        report = json.loads(run([kernscope, "report", "--format", "json", path]).output)
+        return int(report["totals"]["ops"])
+
+    copies, rest = divmod(operations(enlarged), operations(original))
+    assert copies > 1 and rest == 0, enlarged
 
 
 def main() -> int:
@@ -278,6 +289,11 @@ def main() -> int:
     print(f"  kernscope {one.seconds:.3f} s and {sixteen.seconds:.3f} s")
     print(f"  {ratio:.1f}x the time for 16x the input (target: at most 18x)")
     met.append(ratio <= 18)
+
+    # These come last, since a large report would raise the peak memory of later children.
+    check_enlarged(kernscope, traces / "a100_nccl", kineto)
+    check_enlarged(kernscope, traces / "xspace_tf_gpu", xspace)
+    check_enlarged(kernscope, traces / "nsys_2gpu_after", small)
     return 0 if all(met) else 1
 
 

@@ -4,7 +4,8 @@
 source "$(dirname "$0")/../../.ci/lib.sh"
 
 venv_install import-peers pysimdjson==7.0.2 xprof-rs==0.1.3
-cargo build --release -p kernscope-cli
+[[ -v KERNSCOPE_BENCH_COMMAND ]] || cargo build --release -p kernscope-cli
+kernscope=${KERNSCOPE_BENCH_COMMAND:-target/release/kernscope}
 peers=$TOOLS/import-peers/bin
-"$peers/python" benches/tools/large_imports.py target/release/kernscope "$peers/xprof-rs" \
+"$peers/python" benches/tools/large_imports.py "$kernscope" "$peers/xprof-rs" \
   ../shared/traces target/large-imports

@@ -4,8 +4,8 @@
 
 use std::process::{Command, ExitCode, Stdio};
 
-use kernscope_test_support::bench::{median, usage};
-use kernscope_test_support::{build, root, shared_traces, tool};
+use kernscope_test_support::bench::{median, release_command, usage};
+use kernscope_test_support::{root, shared_traces, tool};
 
 const ROUNDS: usize = 5;
 /// The rank that recorded `diff_control`, which HTA has to be told.
@@ -15,7 +15,7 @@ const MEMORY_TARGET: f64 = 10.0;
 
 fn main() -> ExitCode {
     let trace = shared_traces().join("diff_control/trace.json.gz");
-    let mut kernscope = Command::new(build(&["--release", "-p", "kernscope-cli"], "kernscope"));
+    let mut kernscope = Command::new(release_command());
     kernscope.arg("report").arg(&trace);
     let mut hta = Command::new(tool("KERNSCOPE_TEST_HTA_PYTHON"));
     hta.arg(root().join("benches/tools/hta_breakdowns.py")).arg(&trace).arg(RANK);

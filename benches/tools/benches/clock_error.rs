@@ -9,8 +9,8 @@ use std::time::Duration;
 use std::{env, thread};
 
 use kernscope::server::Server;
-use kernscope_test_support::bench::median;
-use kernscope_test_support::{Value, build, run};
+use kernscope_test_support::bench::{median, release_command};
+use kernscope_test_support::{Value, run};
 
 const PROCESSES: usize = 8;
 const CAPTURES: usize = 5;
@@ -32,7 +32,7 @@ fn main() -> io::Result<()> {
     if env::args().any(|argument| argument == "worker") {
         return work();
     }
-    let cli = build(&["--release", "-p", "kernscope-cli"], "kernscope");
+    let cli = release_command();
     let mut worker = Command::new(env::current_exe()?);
     worker.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut workers = (0..PROCESSES).map(|_| worker.spawn()).collect::<io::Result<Vec<_>>>()?;

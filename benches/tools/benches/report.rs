@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use kernscope::backend::{self, Backend, Operation, now_ns};
 use kernscope::{Name, Session, range, step};
-use kernscope_test_support::bench::{Usage, median, turns, usage, verdict};
-use kernscope_test_support::{Value, build};
+use kernscope_test_support::Value;
+use kernscope_test_support::bench::{Usage, median, release_command, turns, usage, verdict};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -98,7 +98,7 @@ fn main() -> Result<()> {
     {
         return record(path, ranges.parse()?, kernels.parse()?);
     }
-    let cli = build(&["--release", "-p", "kernscope-cli"], "kernscope");
+    let cli = release_command();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let mut cases = [
         Case::record(folder.path(), 10_000_000, 1_000_000)?,

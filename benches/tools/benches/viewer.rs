@@ -1,18 +1,18 @@
 //! `kernscope view` beside `kernscope report`, on 10 million events.
 //!
 //! ```sh
-//! cargo bench -p kernscope-tools-bench --bench viewer [-- PATH_OF_KERNSCOPE]
+//! cargo bench -p kernscope-tools-bench --bench viewer
 //! ```
 //!
 //! Both are timed from outside, as processes. The first picture is there once a client has the
 //! page, the overview and a window of the whole trace. The browser's own time is not counted.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use kernscope_test_support::bench::median;
-use kernscope_test_support::{build, run};
+use kernscope_test_support::bench::{median, release_command};
+use kernscope_test_support::run;
 use kernscope_viewer_tests::{Training, Viewer};
 
 const EVENTS: u64 = 10_000_000;
@@ -20,9 +20,7 @@ const ROUNDS: usize = 7;
 const PIXELS: u64 = 1920;
 
 fn main() {
-    let given = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let built = || build(&["--release", "-p", "kernscope-cli"], "kernscope");
-    let program = given.map_or_else(built, PathBuf::from);
+    let program = release_command();
     let folder = tempfile::tempdir().expect("a folder");
     for threads in [1, 8] {
         let steps = EVENTS.div_ceil(Training::EVENTS_A_STEP * u64::from(threads));

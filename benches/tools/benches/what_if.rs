@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use kernscope::host::Stream;
 use kernscope::{Scope, Session, range, step};
 use kernscope_opencl::Queue;
-use kernscope_test_support::bench::verdict;
-use kernscope_test_support::{Value, build, run};
+use kernscope_test_support::bench::{release_command, verdict};
+use kernscope_test_support::{Value, run};
 use opencl3::context::Context;
 use opencl3::kernel::{ExecuteKernel, Kernel};
 use opencl3::memory::{Buffer, CL_MEM_WRITE_ONLY};
@@ -174,7 +174,7 @@ fn what_if(cli: &Path, trace: &Path, name: &str, factor: f64) -> Result<[f64; 2]
 }
 
 fn main() -> Result<()> {
-    let cli = build(&["--release", "-p", "kernscope-cli"], "kernscope");
+    let cli = release_command();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let trace = folder.path().join("run.kscope");
     let devices: [(&str, Box<dyn Device>); 3] = [

@@ -1,9 +1,17 @@
 //! What the benchmarks share: taking turns, medians, a process's usage, and verdicts.
 
 use std::io::read_to_string;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use wait4::Wait4;
+
+/// The `kernscope` command to measure: the file that `KERNSCOPE_BENCH_COMMAND` names, or else a
+/// release build of this checkout.
+pub fn release_command() -> PathBuf {
+    let built = || crate::build(&["--release", "-p", "kernscope-cli"], "kernscope");
+    std::env::var_os("KERNSCOPE_BENCH_COMMAND").map_or_else(built, PathBuf::from)
+}
 
 /// The index of the case for each turn of `rounds` rounds, in an order that rotates each round.
 pub fn turns(cases: usize, rounds: usize) -> impl Iterator<Item = usize> {
