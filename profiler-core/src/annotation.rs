@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use kernscope_trace::{ScopeId, SiteId, Value, Work};
 
-use crate::mode::ENABLED;
+use crate::mode::{self, ENABLED};
 use crate::table::name::Name;
 use crate::table::site::{CallSite, Description, NO_SITE};
 use crate::thread::fast::OpenGuard;
@@ -101,11 +101,18 @@ impl Annotation {
     /// Opens a range that declares work. It calls `work` only if something listens.
     #[inline(always)]
     pub fn range_with_work(self, work: impl FnOnce() -> Work) -> Range {
-        if let Some(range) = OpenGuard::open_if_no_listener(self.source.id_if_registered()) {
-            return Range::new(range);
-        }
-        std::hint::cold_path();
-        Range::with_work(thread::open_child(self.site(), None, self.payload), work)
+        Range::new(OpenGuard::open_with_work(self.source.id_if_registered(), |scope| match scope {
+            Some(scope) if self.payload.is_none() && mode::only_a_recording_wants_work() => {
+                let [flops, bytes, items, data_type] = work().to_words();
+                amounts::open_with_work(scope, flops, bytes, items, data_type)
+            }
+            _ => {
+                let ticket = thread::open_child(self.site(), None, self.payload);
+                // The caller makes the guard that closes it.
+                std::mem::forget(Range::with_work(ticket, work));
+                ticket
+            }
+        }))
     }
 
     /// Opens a step that declares work. The step may start a recording, so `work` comes after it.

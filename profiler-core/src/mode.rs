@@ -130,6 +130,12 @@ pub(crate) fn wants_work() -> bool {
     MODE.load(Acquire) & !u64::from(NVTX) != 0
 }
 
+/// Whether a recording runs, and neither a `measure` call nor a build wants declared work.
+#[inline(always)]
+pub(crate) fn only_a_recording_wants_work() -> bool {
+    Mode::get().recording() && MODE.load(Acquire) & (MEASURING | BUILDING) == 0
+}
+
 /// Turns the listeners off, since a forked child has none of its parent's. It keeps the builds.
 pub(crate) fn clear() {
     MODE.fetch_and(BUILDING, AcqRel);

@@ -2,12 +2,14 @@
 
 use kernscope_trace::{Declaration, ScopeId, SiteId, Work};
 
-use super::owner;
+use super::opening::{Opening, Ticket};
 use super::stack::{self, Stack};
+use super::{owner, range};
 use crate::buffer::word;
 use crate::mode::Mode;
 use crate::nvtx;
 use crate::runtime;
+use crate::table::scope::MAX_DEPTH;
 use crate::value::Number;
 
 runtime::section! {
@@ -39,6 +41,29 @@ pub(crate) fn work_of_new_range(scope: ScopeId, work: Work) -> u32 {
     let is_recorded = Stack::lock()
         .is_some_and(|stack| stack.events(mode).is_some_and(|events| events.work(scope, work)));
     if is_recorded { mode.epoch() } else { 0 }
+}
+
+/// Opens a plain range of `scope` and records its work, under one lock. The work comes as separate
+/// arguments, which are passed in registers.
+#[inline(never)]
+pub(crate) fn open_with_work(
+    scope: ScopeId,
+    flops: u64,
+    bytes: u64,
+    items: u64,
+    data_type: u64,
+) -> Ticket {
+    let opening = Opening { scope, ..Opening::default() };
+    let Some(mut stack) = Stack::lock().filter(|stack| stack.depth() < MAX_DEPTH) else {
+        // This counts the loss.
+        return range::open_any(opening);
+    };
+    let below = stack.depth();
+    stack.push(opening);
+    if let Some(events) = stack.events(Mode::get()) {
+        events.work(scope, Work::from_words([flops, bytes, items, data_type]));
+    }
+    Ticket { scope, below }
 }
 
 /// Records `declaration` at the present time. Returns the epoch of the recording that took it, or 0.

@@ -51,15 +51,22 @@ impl OpenGuard {
         Self { inside, outside }
     }
 
-    /// Opens a range by the fast path, unless that misses or something wants the range's work.
+    /// Opens a range by the fast path, unless that misses or something wants the range's work. It
+    /// then calls `general`, with the range's scope if the lookup found it.
     #[inline(always)]
-    pub fn open_if_no_listener(known: SiteId) -> Option<Self> {
+    pub fn open_with_work(known: SiteId, general: impl FnOnce(Option<ScopeId>) -> Ticket) -> Self {
         let state = owner::state();
         let outside = state.position();
-        let child = outside.cursor().child(known).filter(|_| mode::has_no_listener())?;
-        let inside = outside.with_cursor(child);
-        state.move_cursor(inside);
-        Some(Self { inside, outside })
+        let child = outside.cursor().child(known);
+        if let Some(child) = child
+            && mode::has_no_listener()
+        {
+            let inside = outside.with_cursor(child);
+            state.move_cursor(inside);
+            return Self { inside, outside };
+        }
+        std::hint::cold_path();
+        Self::of(general(child.map(Cursor::scope)))
     }
 
     #[inline(always)]
