@@ -3,10 +3,11 @@
 //! A daemon has left our session, and may never end, as a build server doesn't. So it is waited for
 //! only while it is writing a trace.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
-use std::{fs, process, thread};
+use std::{fs, thread};
 
-use rustix::process::{WaitOptions, getsid};
+use rustix::process::WaitOptions;
 
 use crate::output::say;
 
@@ -55,16 +56,51 @@ fn reap() -> bool {
 
 /// The name and ID of each of our children that is no daemon.
 fn in_our_session() -> Vec<String> {
-    let us = process::id().to_string();
-    let session = getsid(None).map_or(0, |id| id.as_raw_pid()).to_string();
-    let describe = |entry: fs::DirEntry| {
-        // The line is "PID (NAME) STATE PARENT GROUP SESSION ...", and a name may hold anything.
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let (pid_and_name, rest) = stat.rsplit_once(") ")?;
-        let (pid, name) = pid_and_name.split_once(" (")?;
-        let fields: Vec<_> = rest.split(' ').take(4).collect();
-        (*fields.get(1)? == us && *fields.get(3)? == session).then(|| format!("{name} ({pid})"))
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(describe).collect()
+    // Our own IDs come from /proc too, so that they are of the same namespace as the others. In a
+    // container, the session's is 0 if its leader is outside.
+    let Some(us) = Process::read(Path::new("/proc/self")) else { return Vec::new() };
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| Process::read(&entry.path()))
+        .filter(|process| process.parent == us.id && process.session == us.session)
+        .map(|process| format!("{} ({})", process.name, process.id))
+        .collect()
+}
+
+#[derive(Debug, PartialEq)]
+struct Process {
+    id: u32,
+    name: String,
+    parent: u32,
+    session: u32,
+}
+
+impl Process {
+    fn read(folder: &Path) -> Option<Self> {
+        Self::parse(&String::from_utf8_lossy(&fs::read(folder.join("stat")).ok()?))
+    }
+
+    /// The line is "PID (NAME) STATE PARENT GROUP SESSION ...", and a name may hold anything.
+    fn parse(stat: &str) -> Option<Self> {
+        let (id_and_name, rest) = stat.rsplit_once(") ")?;
+        let (id, name) = id_and_name.split_once(" (")?;
+        let field = |index| rest.split(' ').nth(index)?.parse().ok();
+        Some(Self {
+            id: id.parse().ok()?,
+            name: name.into(),
+            parent: field(1)?,
+            session: field(3)?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_whose_session_began_outside_its_container_is_read() {
+        let expected = Process { id: 7, name: "a) (b".into(), parent: 2, session: 0 };
+        assert_eq!(Process::parse("7 (a) (b) S 2 0 0 0 -1 4194304"), Some(expected));
+    }
 }
