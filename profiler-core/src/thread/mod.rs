@@ -55,6 +55,7 @@ pub(crate) mod instant;
 pub mod keyed;
 mod opening;
 mod owner;
+pub mod plain;
 mod position;
 mod range;
 mod stack;

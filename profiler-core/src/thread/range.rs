@@ -177,6 +177,11 @@ fn reopen(stack: &Stack, key: u64) -> bool {
 /// Closes the range of `ticket`, if it is open on the calling thread.
 #[inline(never)]
 pub(crate) fn close(ticket: Ticket) {
+    close_inline(ticket);
+}
+
+#[inline(always)]
+pub(super) fn close_inline(ticket: Ticket) {
     let Some(stack) = Stack::lock() else {
         if let Some(runtime) = owner::foreign::<RangeCalls>() {
             (runtime.close)(ticket);

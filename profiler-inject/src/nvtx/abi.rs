@@ -12,8 +12,9 @@ use std::{ptr, slice};
 use kernscope_core::{Number, injection, thread_names};
 use libc::wchar_t;
 
+use super::event::Event;
 use super::names::{self, Domain, Registered, Style, Title};
-use super::ranges::{self, Event};
+use super::ranges;
 use crate::entry::guarded;
 
 /// `NVTX_ETID_CALLBACKS`.
@@ -163,57 +164,36 @@ unsafe fn string(text: *const impl Character) -> String {
     String::from_utf8_lossy(&unsafe { Character::decode(text) }).into_owned()
 }
 
-/// Calls `work` with the event that a plain message describes.
+/// The event that `attributes` describe. Null or short ones describe a nameless one. A wide message
+/// is decoded into `buffer`.
 ///
 /// # Safety
 ///
-/// `message` is null or ends in a zero.
+/// `attributes` is null or is what NVTX's functions take, and outlives the result.
 #[inline(always)]
-unsafe fn with_message<R: Default>(
-    message: *const impl Character,
-    work: impl FnOnce(&Event<'_>) -> R,
-) -> R {
-    guarded(|| {
-        // SAFETY: the caller's promise.
-        let text = unsafe { Character::decode(message) };
-        work(&Event { title: Title::Text(&text), style: Style::default(), payload: None })
-    })
-}
-
-/// Calls `work` with the event that `attributes` describe. Null or short ones describe a nameless one.
-///
-/// # Safety
-///
-/// `attributes` is null or is what NVTX's functions take.
-#[inline(always)]
-unsafe fn with_attributes<R: Default>(
+unsafe fn event(
     domain: DomainHandle,
     attributes: *const Attributes,
-    work: impl FnOnce(&Event<'_>) -> R,
-) -> R {
+    buffer: &mut Option<Vec<u8>>,
+) -> Event<'_> {
     const COLOR_ARGB: i32 = 1;
-    guarded(|| {
-        let mut style = Style { domain, ..Style::default() };
-        // SAFETY: attributes begin with their size, and their message has the type that they say.
-        unsafe {
-            if attributes.is_null() || usize::from((*attributes).size) < size_of::<Attributes>() {
-                return work(&Event { title: Title::Text(&[]), style, payload: None });
-            }
-            let given = &*attributes;
-            style.category = given.category;
-            style.color = (given.color_type == COLOR_ARGB).then_some(given.color & 0xFF_FFFF);
-            let text = match given.message_type {
-                1 => c_char::decode(given.message.cast()),
-                2 => wchar_t::decode(given.message.cast()),
-                _ => Cow::default(),
-            };
-            let title = match given.message_type {
-                3 if !given.message.is_null() => Title::Registered(&*given.message.cast()),
-                _ => Title::Text(&text),
-            };
-            work(&Event { title, style, payload: payload(given.payload_type, given.payload) })
+    // SAFETY: attributes begin with their size, and their message has the type that they say.
+    unsafe {
+        if attributes.is_null() || usize::from((*attributes).size) < size_of::<Attributes>() {
+            return Event { style: Style::new(domain, None, 0), ..Event::plain(&[]) };
         }
-    })
+        let given = &*attributes;
+        let title = match given.message_type {
+            _ if given.message.is_null() => Title::Text(&[]),
+            1 => Title::Text(CStr::from_ptr(given.message.cast()).to_bytes()),
+            2 => Title::Text(buffer.insert(wchar_t::decode(given.message.cast()).into_owned())),
+            3 => Title::Registered(&*given.message.cast()),
+            _ => Title::Text(&[]),
+        };
+        let color = (given.color_type == COLOR_ARGB).then_some(given.color);
+        let style = Style::new(domain, color, given.category);
+        Event { title, style, payload: payload(given.payload_type, given.payload) }
+    }
 }
 
 /// The number in a payload of this `nvtxPayloadType_t`. A structured payload has none.
@@ -234,7 +214,7 @@ fn payload(kind: i32, bits: u64) -> Option<Number> {
 
 unsafe extern "C" fn mark<C: Character>(message: *const C) {
     // SAFETY: the client's contract.
-    unsafe { with_message(message, ranges::mark) }
+    guarded(|| ranges::mark(Event::plain(&unsafe { C::decode(message) })))
 }
 
 unsafe extern "C" fn mark_ex(attributes: *const Attributes) {
@@ -244,12 +224,12 @@ unsafe extern "C" fn mark_ex(attributes: *const Attributes) {
 
 unsafe extern "C" fn domain_mark(domain: DomainHandle, attributes: *const Attributes) {
     // SAFETY: the client's contract.
-    unsafe { with_attributes(domain, attributes, ranges::mark) }
+    guarded(|| unsafe { ranges::mark(event(domain, attributes, &mut None)) })
 }
 
 unsafe extern "C" fn start<C: Character>(message: *const C) -> u64 {
     // SAFETY: the client's contract.
-    unsafe { with_message(message, ranges::start) }
+    guarded(|| ranges::start(Event::plain(&unsafe { C::decode(message) })))
 }
 
 unsafe extern "C" fn start_ex(attributes: *const Attributes) -> u64 {
@@ -259,7 +239,7 @@ unsafe extern "C" fn start_ex(attributes: *const Attributes) -> u64 {
 
 unsafe extern "C" fn domain_start(domain: DomainHandle, attributes: *const Attributes) -> u64 {
     // SAFETY: the client's contract.
-    unsafe { with_attributes(domain, attributes, ranges::start) }
+    guarded(|| unsafe { ranges::start(event(domain, attributes, &mut None)) })
 }
 
 extern "C" fn end(id: u64) {
@@ -272,7 +252,7 @@ extern "C" fn domain_end(_: DomainHandle, id: u64) {
 
 unsafe extern "C" fn push<C: Character>(message: *const C) -> c_int {
     // SAFETY: the client's contract.
-    unsafe { with_message(message, ranges::push) }.unwrap_or(ERROR)
+    guarded(|| ranges::push(Event::plain(&unsafe { C::decode(message) }))).unwrap_or(ERROR)
 }
 
 unsafe extern "C" fn push_ex(attributes: *const Attributes) -> c_int {
@@ -282,7 +262,7 @@ unsafe extern "C" fn push_ex(attributes: *const Attributes) -> c_int {
 
 unsafe extern "C" fn domain_push(domain: DomainHandle, attributes: *const Attributes) -> c_int {
     // SAFETY: the client's contract.
-    unsafe { with_attributes(domain, attributes, ranges::push) }.unwrap_or(ERROR)
+    guarded(|| unsafe { ranges::push(event(domain, attributes, &mut None)) }).unwrap_or(ERROR)
 }
 
 extern "C" fn pop() -> c_int {

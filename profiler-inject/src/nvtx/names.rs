@@ -64,16 +64,33 @@ impl<'a> Title<'a> {
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Style {
     pub domain: Option<&'static Domain>,
-    pub color: Option<u32>,
-    pub category: u32,
+    /// The category, then [`HAS_COLOR`] and the colour. As one word, they stay in a register.
+    look: u64,
 }
 
-type StyleKey = (usize, Option<u32>, u32);
+const HAS_COLOR: u32 = 1 << 24;
+
+type StyleKey = (usize, u64);
 
 impl Style {
+    /// Ignores the colour's alpha.
+    #[inline]
+    pub fn new(domain: Option<&'static Domain>, argb: Option<u32>, category: u32) -> Self {
+        let color = argb.map_or(0, |argb| HAS_COLOR + argb % HAS_COLOR);
+        Self { domain, look: u64::from(category) << 32 | u64::from(color) }
+    }
+
+    fn color(self) -> Option<u32> {
+        (self.look as u32).checked_sub(HAS_COLOR)
+    }
+
+    fn category(self) -> u32 {
+        (self.look >> 32) as u32
+    }
+
     #[inline]
     fn key(self) -> StyleKey {
-        (domain_id(self.domain), self.color, self.category)
+        (domain_id(self.domain), self.look)
     }
 }
 
@@ -157,7 +174,7 @@ pub fn label(title: Title<'_>, style: Style) -> Option<&'static Label> {
 
 #[inline(never)]
 fn label_of_text(text: &[u8], style: Style) -> Option<&'static Label> {
-    let slot = &BY_TEXT[FxBuildHasher.hash_one((text, style.color)) as usize % CACHE_SLOTS];
+    let slot = &BY_TEXT[FxBuildHasher.hash_one((text, style.look)) as usize % CACHE_SLOTS];
     if let Some(label) = slot.get().filter(|it| it.style == style.key() && it.name == text) {
         return Some(label);
     }
@@ -181,7 +198,7 @@ fn name_in(title: &[u8]) -> &[u8] {
 fn find_or_add(name: &[u8], style: Style) -> Option<&'static Label> {
     let (known, count, category) = TABLES.with(|tables| {
         let known = tables.labels.get(&style.key()).and_then(|labels| labels.get(name)).copied();
-        let category = tables.categories.get(&(domain_id(style.domain), style.category)).cloned();
+        let category = tables.categories.get(&(domain_id(style.domain), style.category())).cloned();
         (known, tables.label_count, category)
     })?;
     if known.is_some() {
@@ -211,11 +228,12 @@ fn new_site(name: &str, style: Style, category: Option<String>) -> SiteId {
     static OWN_SITES: TableLock<HashMap<(String, StyleKey), SiteId, FxBuildHasher>> =
         TableLock::new(HashMap::with_hasher(FxBuildHasher));
     let name = if name.is_empty() { UNNAMED } else { name };
-    let numbered = || if style.category == 0 { String::new() } else { style.category.to_string() };
+    let numbered =
+        || if style.category() == 0 { String::new() } else { style.category().to_string() };
     let category = category.unwrap_or_else(numbered);
     let intern = |name| {
         let domain = style.domain.map_or("", |domain| &domain.name);
-        let (color, category) = (style.color, category.as_str());
+        let (color, category) = (style.color(), category.as_str());
         site::intern(Description { name, color, domain, category, ..Description::default() })
     };
     let family = name.replace(|c: char| c.is_ascii_digit(), "");
