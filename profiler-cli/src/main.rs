@@ -1,7 +1,6 @@
 //! The `kernscope` command.
 
-#![forbid(unsafe_code)]
-
+mod allocator;
 mod commands;
 mod exit;
 mod filter;

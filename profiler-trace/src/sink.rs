@@ -22,6 +22,12 @@ pub trait Sink {
 
     /// Takes the next event of `thread`. `time_ns` is on the process's clock, since the Unix epoch.
     fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>);
+
+    /// Whether it has any use for calls into back ends, operations and synchronisation records. If
+    /// not, a source may save time by leaving them out.
+    fn wants_device_work(&self) -> bool {
+        true
+    }
 }
 
 impl<S: Sink + ?Sized> Sink for &mut S {
@@ -32,6 +38,10 @@ impl<S: Sink + ?Sized> Sink for &mut S {
     #[inline]
     fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>) {
         (**self).host(thread, time_ns, event);
+    }
+
+    fn wants_device_work(&self) -> bool {
+        (**self).wants_device_work()
     }
 }
 

@@ -6,8 +6,8 @@ use kernscope_viewer::{Server, Timeline};
 
 use crate::exit::Result;
 use crate::inputs::{InputArgs, Inputs};
-use crate::output;
 use crate::peaks::PeakArgs;
+use crate::{allocator, output};
 
 /// Open the timeline in a browser
 #[derive(clap::Args)]
@@ -35,6 +35,7 @@ pub fn run(args: Args) -> Result {
     let port = args.port.unwrap_or(0);
     let server = Server::bind(port)
         .map_err(|error| format!("can't listen on port {port}: {error}. Choose another --port."))?;
+    allocator::return_large_blocks();
     let inputs = Inputs { peaks: args.peaks.to_peaks(), ..args.inputs.open()? };
     let job = inputs.join()?;
     let timeline = Timeline::new(&job, &inputs.sources(), &title(&inputs))?;

@@ -1,6 +1,6 @@
 //! A chunk's payload to records.
 
-use super::events::{self, TAG_CALL, TAG_END, TAG_RESUME};
+use super::events::{self, OpenRange, TAG_CALL, TAG_END, TAG_RESUME};
 use super::join_parts::{PartEnd, PartJoiner};
 use super::records::{self, Previous};
 use super::renumber::Renumber;
@@ -13,6 +13,8 @@ pub(super) struct Decoder<'a> {
     pub sink: Repair<'a>,
     pub ids: Renumber,
     pub parts: PartJoiner,
+    /// See [`Sink::wants_device_work`](crate::Sink::wants_device_work).
+    pub skips_device_work: bool,
 }
 
 impl Decoder<'_> {
@@ -20,9 +22,11 @@ impl Decoder<'_> {
     pub fn payload(&mut self, payload: &[u8]) -> Option<()> {
         let mut input = Cursor(payload);
         let mut previous = Previous::default();
+        let mut open = Vec::new();
         while !input.0.is_empty() {
             match input.framed()? {
-                (records::RUN, body) => run(body, &mut self.ids, &mut self.sink)?,
+                (records::RUN, body) => self.run(body, &mut open)?,
+                (records::OP | records::SYNC, _) if self.skips_device_work => {}
                 (records::PART, mut body) => self.parts.announced = Some(records::part(&mut body)?),
                 (kind, mut body) => {
                     if let Some(record) = records::record(kind, &mut body, &mut previous)? {
@@ -37,7 +41,7 @@ impl Decoder<'_> {
     /// `rest` is what follows the fields that `record` has.
     #[inline]
     fn record(&mut self, mut record: Record, rest: Cursor<'_>) {
-        let Self { sink, ids, parts } = self;
+        let Self { sink, ids, parts, .. } = self;
         match record {
             Record::Process(_) => {
                 if !parts.continue_process(sink) {
@@ -60,27 +64,33 @@ impl Decoder<'_> {
             }
         }
     }
-}
 
-fn run(mut input: Cursor<'_>, ids: &mut Renumber, sink: &mut Repair<'_>) -> Option<()> {
-    let mut thread = ThreadId(input.id()?);
-    ids.thread(&mut thread);
-    let mut time_ns = input.int()?;
-    sink.open_run(thread, time_ns, &events::open_ranges(&mut input)?);
-    while !input.0.is_empty() {
-        let head = input.uint()?;
-        time_ns = time_ns.saturating_add((head >> 2) as i64);
-        match head & 3 {
-            TAG_END => sink.end(time_ns),
-            TAG_CALL => sink.begin(time_ns, ScopeId(input.id()?), Entry::Call),
-            TAG_RESUME => sink.begin(time_ns, ScopeId(input.id()?), Entry::Resume),
-            _ => {
-                if let Some(mut event) = events::framed_event(&mut input)? {
-                    ids.event(&mut event);
-                    sink.event(time_ns, event);
+    fn run(&mut self, mut input: Cursor<'_>, open: &mut Vec<OpenRange>) -> Option<()> {
+        let Self { sink, ids, skips_device_work, .. } = self;
+        let mut thread = ThreadId(input.id()?);
+        ids.thread(&mut thread);
+        let mut time_ns = input.int()?;
+        events::open_ranges(&mut input, open)?;
+        sink.open_run(thread, time_ns, open);
+        while !input.0.is_empty() {
+            let head = input.uint()?;
+            time_ns = time_ns.saturating_add((head >> 2) as i64);
+            match head & 3 {
+                TAG_END => sink.end(time_ns),
+                TAG_CALL => sink.begin(time_ns, ScopeId(input.id()?), Entry::Call),
+                TAG_RESUME => sink.begin(time_ns, ScopeId(input.id()?), Entry::Resume),
+                _ => {
+                    let (kind, fields) = input.framed()?;
+                    if *skips_device_work && events::CALL_KINDS.contains(&kind) {
+                        continue;
+                    }
+                    if let Some(mut event) = events::framed_event(kind, fields)? {
+                        ids.event(&mut event);
+                        sink.event(time_ns, event);
+                    }
                 }
             }
         }
+        Some(())
     }
-    Some(())
 }

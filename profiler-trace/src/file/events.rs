@@ -7,6 +7,8 @@
 //!         tag 3: kind, length, fields
 //! ```
 
+use std::ops::RangeInclusive;
+
 use super::wire::{Cursor, Put, put_framed};
 use super::work;
 use crate::{
@@ -18,6 +20,9 @@ pub(super) const TAG_END: u64 = 0;
 pub(super) const TAG_CALL: u64 = 1;
 pub(super) const TAG_RESUME: u64 = 2;
 pub(super) const TAG_FRAMED: u64 = 3;
+
+/// The kinds of the framed events that make up a call into a back end.
+pub(super) const CALL_KINDS: RangeInclusive<u64> = 8..=11;
 
 /// An open range. Each run repeats its thread's, so that it can be read without the one before.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,8 +38,13 @@ pub(super) fn put_open_ranges(out: &mut Vec<u8>, open: &[OpenRange]) {
     }
 }
 
-pub(super) fn open_ranges(input: &mut Cursor<'_>) -> Option<Vec<OpenRange>> {
-    input.list(|i| Some(OpenRange { scope: ScopeId(i.id()?), step: i.optional(Cursor::uint)? }))
+/// Reads them into `open`, which the runs share so that they needn't allocate.
+pub(super) fn open_ranges(i: &mut Cursor<'_>, open: &mut Vec<OpenRange>) -> Option<()> {
+    open.clear();
+    for _ in 0..i.uint()? {
+        open.push(OpenRange { scope: ScopeId(i.id()?), step: i.optional(Cursor::uint)? });
+    }
+    Some(())
 }
 
 /// Appends what follows [`TAG_FRAMED`].
@@ -82,10 +92,9 @@ fn put_value<'a>(out: &'a mut Vec<u8>, value: Value<'_>) -> &'a mut Vec<u8> {
     }
 }
 
-/// Reads what follows [`TAG_FRAMED`]. The inner `None` is an event from a later version.
+/// Reads the fields of a framed event. The inner `None` is an event from a later version.
 #[inline]
-pub(super) fn framed_event<'a>(input: &mut Cursor<'a>) -> Option<Option<HostEvent<'a>>> {
-    let (kind, mut i) = input.framed()?;
+pub(super) fn framed_event<'a>(kind: u64, mut i: Cursor<'a>) -> Option<Option<HostEvent<'a>>> {
     Some(Some(match kind {
         1 => HostEvent::Begin(ScopeId(i.id()?), Entry::from_code(i.uint()?)),
         2 => HostEvent::End,

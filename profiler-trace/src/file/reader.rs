@@ -92,7 +92,13 @@ impl<'a> Reader<'a> {
     }
 
     fn with_ids(ids: Renumber, sink: &'a mut dyn Sink) -> Self {
-        Self(Decoder { sink: Repair::new(sink), ids, parts: PartJoiner::default() })
+        let skips_device_work = !sink.wants_device_work();
+        Self(Decoder {
+            sink: Repair::new(sink),
+            ids,
+            parts: PartJoiner::default(),
+            skips_device_work,
+        })
     }
 
     /// Pushes the records of one file into the sink.

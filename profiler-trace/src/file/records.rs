@@ -9,6 +9,8 @@ use crate::*;
 /// The kind of a run of host events, which [`super::events`] lays out.
 pub(super) const RUN: u64 = 0;
 pub(super) const PROCESS: u64 = 1;
+pub(super) const OP: u64 = 10;
+pub(super) const SYNC: u64 = 11;
 pub(super) const END: u64 = 17;
 /// The kind of a [`Part`], which only the file knows: no sink gets it.
 pub(super) const PART: u64 = 18;
@@ -30,6 +32,7 @@ impl Previous {
         }
     }
 
+    #[inline(always)]
     fn correlation(&mut self, input: &mut Cursor<'_>) -> Option<Option<u64>> {
         input.optional(|i| {
             self.correlation = self.correlation.wrapping_add_signed(i.int()?);
@@ -46,6 +49,7 @@ impl Previous {
         }
     }
 
+    #[inline(always)]
     fn time(&mut self, input: &mut Cursor<'_>) -> Option<Option<DeviceTime>> {
         input.optional(|i| {
             self.start_ns = self.start_ns.wrapping_add(i.int()?);
@@ -116,13 +120,13 @@ pub(super) fn put_record(out: &mut Vec<u8>, record: &Record, previous: &mut Prev
         Record::Stream { device, stream, name } => {
             put_framed(out, 9, |o| _ = o.uint(device.0).uint(*stream).text(name));
         }
-        Record::Op(op) => put_framed(out, 10, |o| {
+        Record::Op(op) => put_framed(out, OP, |o| {
             previous.put_correlation(o, op.correlation);
             previous.put_time(o, op.time);
             o.uint(op.device.0).uint(op.stream).uint(op.name.0);
             put_op_kind(o.optional(op.origin.map(|origin| origin.0)), op.kind);
         }),
-        Record::Sync(s) => put_framed(out, 11, |o| {
+        Record::Sync(s) => put_framed(out, SYNC, |o| {
             previous.put_correlation(o, Some(s.correlation));
             previous.put_time(o, s.time);
             o.uint(s.device.0).optional(s.stream).uint(s.kind as u8).optional(s.event);
@@ -228,7 +232,7 @@ pub(super) fn record(
             }),
         ),
         9 => Record::Stream { device: DeviceId(i.id()?), stream: i.uint()?, name: i.text()? },
-        10 => Record::Op(Op {
+        OP => Record::Op(Op {
             correlation: previous.correlation(i)?,
             time: previous.time(i)?,
             device: DeviceId(i.id()?),
@@ -237,7 +241,7 @@ pub(super) fn record(
             origin: i.optional(Cursor::id)?.map(OriginId),
             kind: op_kind(i)?,
         }),
-        11 => Record::Sync(SyncPoint {
+        SYNC => Record::Sync(SyncPoint {
             correlation: previous.correlation(i)??,
             time: previous.time(i)?,
             device: DeviceId(i.id()?),
@@ -316,6 +320,7 @@ fn origin_part(i: &mut Cursor<'_>) -> Option<OriginPart> {
     Some(OriginPart { scope, file, line, tag, stack: StackId::ROOT })
 }
 
+#[inline(always)]
 fn op_kind(i: &mut Cursor<'_>) -> Option<OpKind> {
     Some(match i.uint()? {
         0 => OpKind::Kernel(Shape {

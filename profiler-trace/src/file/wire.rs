@@ -95,16 +95,17 @@ impl<'a> Cursor<'a> {
         self.u32().filter(|&id| id < crate::MAX_ID)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn int(&mut self) -> Option<i64> {
         self.uint().map(|raw| (raw >> 1) as i64 ^ -((raw & 1) as i64))
     }
 
+    #[inline(always)]
     pub fn flag(&mut self) -> Option<bool> {
         self.uint().map(|raw| raw != 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<Option<T>> {
         if self.flag()? { read(self).map(Some) } else { Some(None) }
     }
@@ -113,7 +114,7 @@ impl<'a> Cursor<'a> {
         (0..self.uint()?).map(|_| read(self)).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Option<&'a [u8]> {
         let length = self.uint()?.try_into().ok()?;
         let (bytes, rest) = self.0.split_at_checked(length)?;
@@ -130,7 +131,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The kind and the body of what [`put_framed`] wrote.
-    #[inline]
+    #[inline(always)]
     pub fn framed(&mut self) -> Option<(u64, Cursor<'a>)> {
         Some((self.uint()?, Cursor(self.bytes()?)))
     }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernscope_model::dependencies::{Graph, Segment};
+use kernscope_model::dependencies::Graph;
 use kernscope_model::join::{Job, Options};
 use kernscope_model::parallel::side_by_side;
 use kernscope_model::timeline::{WallTime, WallTimer};
 use kernscope_trace::{Source, SourceError};
 use serde::Serialize;
 
+use crate::critical_path::SegmentVisitor;
 use crate::families::families_of;
 use crate::job_summary::JobSummary;
 use crate::names::is_communication;
@@ -106,15 +107,23 @@ impl Report {
     /// The report of a job. Its `sources` are read again to find what the host was doing
     /// on the critical path and in gaps.
     pub fn new(job: &Job, sources: &[&dyn Source]) -> Result<Self, SourceError> {
-        Self::with_segments(job, sources, &mut |_, _| {})
+        Self::build(job, sources, None)
     }
 
     /// Like [`new`](Self::new), and passes `visit` the segments of each critical path, the latest
-    /// first, with the index of the process whose path it is.
+    /// first, with the index of the process whose path it is. The paths are then not split by step.
     pub fn with_segments(
         job: &Job,
         sources: &[&dyn Source],
-        visit: &mut dyn FnMut(usize, &Segment<'_>),
+        visit: SegmentVisitor<'_>,
+    ) -> Result<Self, SourceError> {
+        Self::build(job, sources, Some(visit))
+    }
+
+    fn build(
+        job: &Job,
+        sources: &[&dyn Source],
+        visit: Option<SegmentVisitor<'_>>,
     ) -> Result<Self, SourceError> {
         let build_graph = || Graph::new(job, sources, is_communication);
         let summarise = || {

@@ -44,10 +44,13 @@ pub(crate) fn median_of(values: impl IntoIterator<Item = u64>) -> u64 {
 
 /// The median of `values` and as many `zeros`, without storing those. Reorders `values`.
 pub(crate) fn median_with_zeros(values: &mut [u64], zeros: usize) -> u64 {
+    if zeros == 0 {
+        return median(values);
+    }
     values.sort_unstable();
     let count = values.len() + zeros;
     let at = |rank: usize| rank.checked_sub(zeros).map_or(0, |index| values[index]);
-    if count == 0 { 0 } else { at((count - 1) / 2).midpoint(at(count / 2)) }
+    at((count - 1) / 2).midpoint(at(count / 2))
 }
 
 /// The smallest value that `percent` of them do not exceed, or 0 of none. Reorders `values`.

@@ -1,11 +1,12 @@
 //! The parts of a report that need the dependencies and the host's timeline. They share one pass.
 
-use kernscope_model::dependencies::{Graph, Segment};
+use kernscope_model::dependencies::Graph;
 use kernscope_model::join::ScopeNode;
+use kernscope_model::parallel::side_by_side;
 use kernscope_model::timeline::{OperatorRun, Visitor};
 use kernscope_trace::{Source, SourceError, ThreadId};
 
-use crate::critical_path::{HostScopes, HostTimes, PathTracer};
+use crate::critical_path::{HostScopes, HostTimes, PathTracer, SegmentVisitor};
 use crate::findings::blame::QueryVisitor;
 use crate::findings::host_side::HostRules;
 use crate::findings::queued::queued_work;
@@ -23,29 +24,38 @@ pub(crate) fn explain<'a>(
     graph: &Graph<'a>,
     report: &mut Report,
     sources: &[&dyn Source],
-    visit: &mut dyn FnMut(usize, &Segment<'_>),
+    visit: Option<SegmentVisitor<'_>>,
 ) -> Result<Vec<Finding>, SourceError> {
-    let tracer = PathTracer::new(summary, graph, &report.steps, visit);
-    let mut rules = HostRules::new(summary, graph, report);
-    let visitors = summary.job.timelines(sources, |process| {
+    let (mut rules, tracer) = side_by_side(
+        || HostRules::new(summary, graph, report),
+        || match visit {
+            Some(visit) => PathTracer::new(summary, graph, &[], visit),
+            None => PathTracer::new(summary, graph, &report.steps, &mut |_, _| {}),
+        },
+    );
+    let visitor = |process| {
         let (scopes, queries) = (tracer.visitor(process), rules.visitor(process));
         let has_scopes = summary.processes[process].joined.scopes.nodes().len() > 1;
         (has_scopes || queries.has_queries()).then_some(Both { scopes, queries })
-    })?;
+    };
+    let ((without_gaps, skew), visitors) = side_by_side(
+        || (rules.replay_without_gaps(), skew_note(summary)),
+        || summary.job.timelines(sources, visitor),
+    );
 
     let mut hosts = vec![HostTimes::new(); summary.processes.len()];
-    for (process, Both { scopes, queries }) in visitors {
+    for (process, Both { scopes, queries }) in visitors? {
         hosts[process] = scopes.times;
         rules.answer(process, queries);
     }
-    let mut found = rules.finish();
+    let mut found = rules.finish(without_gaps);
     for (index, process) in summary.processes.iter().enumerate() {
         let (path_ns, delays) = tracer.delays(index);
         found.extend(queued_work(process, path_ns, &delays));
     }
     report.critical_paths = tracer.finish(&hosts);
     copy_to_scope_rows(summary, report);
-    report.notes.extend(skew_note(summary));
+    report.notes.extend(skew);
     Ok(found)
 }
 

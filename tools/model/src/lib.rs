@@ -7,6 +7,7 @@
 //! - [`timeline`] yields what is too large to keep: finished ranges, spans and marks from another
 //!   pass over the sources, and from those the projections of scopes onto streams.
 //! - [`dependencies`] says what waited for what, and from that gives critical paths and predictions.
+//! - [`packed`] is the compact table in which the join and the viewer keep their many rows.
 //! - [`peaks`] says how fast a device could be, and how near some work came to that.
 //!
 //! The report, the viewer and the exports read only these, and never interpret raw host events.
@@ -17,6 +18,7 @@
 #[cfg(feature = "read")]
 pub mod dependencies;
 pub mod join;
+pub mod packed;
 #[cfg(feature = "read")]
 pub mod parallel;
 pub mod peaks;

@@ -66,15 +66,25 @@ impl<T> IdMap<T> {
 /// It is faster than a binary search when lookups come nearly in order.
 #[inline]
 pub(crate) fn gallop<T>(sorted: &[T], hint: usize, before: impl Fn(&T) -> bool) -> usize {
-    let mut low = hint.min(sorted.len());
+    gallop_by_index(sorted.len(), hint, |index| before(&sorted[index]))
+}
+
+/// [`gallop`], for a table of `len` entries that is no slice.
+#[inline]
+pub(crate) fn gallop_by_index(len: usize, hint: usize, before: impl Fn(usize) -> bool) -> usize {
+    let mut low = hint.min(len);
     let (mut high, mut stride) = (low, 1);
-    while low > 0 && !before(&sorted[low - 1]) {
+    while low > 0 && !before(low - 1) {
         (high, low, stride) = (low - 1, low.saturating_sub(stride), stride * 2);
     }
-    while high < sorted.len() && before(&sorted[high]) {
-        (low, high, stride) = (high + 1, sorted.len().min(high + stride), stride * 2);
+    while high < len && before(high) {
+        (low, high, stride) = (high + 1, len.min(high + stride), stride * 2);
     }
-    low + sorted[low..high].partition_point(before)
+    while low < high {
+        let middle = low.midpoint(high);
+        (low, high) = if before(middle) { (middle + 1, high) } else { (low, middle) };
+    }
+    low
 }
 
 #[cfg(test)]

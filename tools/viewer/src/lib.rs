@@ -21,7 +21,6 @@ mod frame;
 mod index;
 mod kind;
 mod overview;
-mod packed;
 mod page;
 mod row;
 mod search;

@@ -4,7 +4,7 @@ mod host_scopes;
 mod tracer;
 mod windows;
 
-use kernscope_model::dependencies::Cause;
+use kernscope_model::dependencies::{Cause, Segment};
 use kernscope_model::join::ScopePath;
 use serde::Serialize;
 
@@ -12,6 +12,9 @@ pub(crate) use self::host_scopes::{HostScopes, HostTimes};
 pub(crate) use self::tracer::{Delays, PathTracer};
 pub(crate) use self::windows::step_windows;
 use crate::stats::{add, sum};
+
+/// Takes each segment of a path, with the index of the process whose path it is.
+pub(crate) type SegmentVisitor<'v> = &'v mut dyn FnMut(usize, &Segment<'_>);
 
 /// The chain of work and waits that determined the length of one rank's trace, or of the part that
 /// a filter by step or time chooses.

@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use super::host_scopes::{HostScopes, HostStretches, HostTimes};
 use super::windows::chosen_windows;
 use super::{
-    Causes, CriticalPath, KernelOnPath, RankOnPath, ScopeOnPath, StepOnPath, step_windows,
+    Causes, CriticalPath, KernelOnPath, RankOnPath, ScopeOnPath, SegmentVisitor, StepOnPath,
+    step_windows,
 };
 use crate::job_summary::{JobNode, JobSummary};
 use crate::stats::{add, length, sum};
@@ -40,7 +41,7 @@ impl<'s, 'a> PathTracer<'s, 'a> {
         summary: &'s JobSummary<'a>,
         graph: &Graph<'a>,
         series: &[StepSeries],
-        visit: &mut dyn FnMut(usize, &Segment<'_>),
+        visit: SegmentVisitor<'_>,
     ) -> Self {
         let mut hosts: Vec<_> =
             summary.processes.iter().map(|_| HostStretches::default()).collect();
@@ -87,7 +88,7 @@ impl<'a> TracedPath<'a> {
         process: usize,
         series: &[StepSeries],
         hosts: &mut [HostStretches],
-        visit: &mut dyn FnMut(usize, &Segment<'_>),
+        visit: SegmentVisitor<'_>,
     ) -> Self {
         let mut rows = series.first().map_or(&[][..], |main| main.of_process(process));
         if rows.windows(2).any(|pair| pair[1].step.start_ns < pair[0].step.end_ns) {

@@ -81,7 +81,7 @@ impl SteadySteps {
             let end_ns = next.map_or(open_until_ns, |next| next.step.start_ns.min(open_until_ns));
             steady.within.0.push(Window { start_ns: row.step.start_ns, end_ns, batch });
             steady.times_ns.push(row.time_ns);
-            steady.batch_of_step[row.index] = Some(batch);
+            steady.batch_of_step[row.index as usize] = Some(batch);
             if let Some(next) = next.filter(|next| follows_directly(joined, row, next, end_ns)) {
                 let gap = Window { start_ns: end_ns, end_ns: next.step.start_ns, batch };
                 steady.between.0.push(gap);

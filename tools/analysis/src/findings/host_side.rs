@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::blame::{IntervalQuery, QueryVisitor, ThreadInterval};
 use super::gaps::{Gap, IdleTime};
 use super::slow_steps::SlowSteps;
+use super::stake::Savings;
 use super::{Finding, MIN_COST_NS, ProcessFinding, Rule, dominant_scope, location_sentence, stake};
 use crate::Report;
 use crate::job_summary::{JobSummary, ProcessSummary};
@@ -80,16 +81,25 @@ impl<'s, 'a> HostRules<'s, 'a> {
         self.found.extend([idle, slow].into_iter().flatten().map(|e| e.into_finding(member)));
     }
 
-    pub fn finish(mut self) -> Vec<Finding> {
+    /// What would be saved without the idle gaps, if there are any and a replay can tell. It doesn't
+    /// need the pass.
+    pub fn replay_without_gaps(&self) -> Option<Savings> {
+        let idle = || self.questions.iter().filter_map(|open| open.idle.as_ref());
         // A replay needs every gap.
-        let mut idle = self.questions.iter().filter_map(|open| open.idle.as_ref());
-        if idle.all(|idle| idle.kept_ns() == idle.waited.sum_ns) {
-            stake::limit(self.summary, self.graph, &mut self.found, Rule::IdleGap, |process| {
+        let is_possible = idle().all(|idle| idle.kept_ns() == idle.waited.sum_ns);
+        (is_possible && idle().next().is_some()).then(|| {
+            stake::savings(self.summary, self.graph, |process| {
                 let mut changes = Changes::default();
                 let gaps = self.questions[process].idle.iter().flat_map(|idle| &idle.gaps);
                 changes.remove_host_work(gaps.map(|gap| (gap.start_ns, gap.end_ns)).collect());
                 changes
-            });
+            })
+        })
+    }
+
+    pub fn finish(mut self, without_gaps: Option<Savings>) -> Vec<Finding> {
+        if let Some(savings) = without_gaps {
+            stake::limit_to(&savings, &mut self.found, Rule::IdleGap);
         }
         self.found
     }

@@ -70,7 +70,7 @@ impl<'a> SlowSteps<'a> {
             };
             let time_ns = op.duration_ns().unwrap_or(0);
             add(&mut in_all[op.scope().index()], time_ns);
-            if step == worst.index {
+            if step == worst.index as usize {
                 add(&mut in_worst[op.scope().index()], time_ns);
             }
         }

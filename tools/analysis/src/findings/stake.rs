@@ -24,12 +24,27 @@ pub(super) fn limit(
     if found.iter().all(|finding| finding.rule != rule) {
         return;
     }
+    limit_to(&savings(summary, graph, changes), found, rule);
+}
+
+/// The time that each rank saves.
+pub(crate) type Savings = FxHashMap<u32, u64>;
+
+pub(super) fn savings(
+    summary: &JobSummary<'_>,
+    graph: &Graph<'_>,
+    changes: impl FnMut(usize) -> Changes,
+) -> Savings {
     let prediction = graph.replay((0..summary.processes.len()).map(changes).collect());
-    let mut saved_by_rank = FxHashMap::<u32, u64>::default();
+    let mut saved_by_rank = Savings::default();
     for (process, joined) in summary.job.processes.iter().enumerate() {
         let saved_ns = saved_by_rank.entry(joined.rank).or_default();
         *saved_ns = length(prediction.end_ns(process), joined.end_ns).max(*saved_ns);
     }
+    saved_by_rank
+}
+
+pub(super) fn limit_to(saved_by_rank: &Savings, found: &mut Vec<Finding>, rule: Rule) {
     found.retain_mut(|finding| {
         let saved_ns = saved_by_rank[&finding.window.rank];
         if finding.rule != rule || saved_ns >= finding.cost_ns {

@@ -136,9 +136,9 @@ pub(crate) fn compare(
     }
     let mut step_times = vec![TimeAndCount::default(); set.ranks.len()];
     for rows in steps.iter().take(1).flat_map(|s| s.each.chunk_by(|a, b| a.process == b.process)) {
-        let whole: Vec<_> = rows.iter().filter(|row| row.step.whole).map(|r| r.time_ns).collect();
+        let whole: Vec<_> = rows.iter().filter(|row| row.is_whole()).map(|r| r.time_ns).collect();
         let count = whole.len() as u64;
-        if let Some(place) = set.places[rows[0].process] {
+        if let Some(place) = set.places[rows[0].process as usize] {
             step_times[place] = TimeAndCount { ns: median_of(whole).saturating_mul(count), count };
         }
     }

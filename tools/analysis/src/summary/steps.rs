@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use kernscope_model::join::{Filter, Launch, ScopeNode, Step};
+use kernscope_trace::ThreadId;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -37,6 +38,7 @@ pub struct StepSeries {
 impl StepSeries {
     /// The steps of the process with this index in the job.
     pub(crate) fn of_process(&self, process: usize) -> &[StepRow] {
+        let process = process as u32;
         let later = &self.each[self.each.partition_point(|row| row.process < process)..];
         &later[..later.partition_point(|row| row.process == process)]
     }
@@ -66,18 +68,32 @@ pub struct StepRow {
     /// Why it is left out of the median and spread, if it is.
     pub set_apart: Option<SetApart>,
     #[serde(skip)]
-    pub(crate) process: usize,
+    pub(crate) process: u32,
     /// Its index among its process's steps.
     #[serde(skip)]
-    pub(crate) index: usize,
+    pub(crate) index: u32,
     #[serde(skip)]
-    pub(crate) step: Step,
+    pub(crate) step: HostStep,
     /// When its range had ended and its operations had run, on the process's clock.
     #[serde(skip)]
     pub(crate) finish_ns: i64,
 }
 
+/// What the findings need of a [`Step`]. A run may have millions.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct HostStep {
+    pub scope: ScopeNode,
+    pub thread: ThreadId,
+    pub start_ns: i64,
+    pub end_ns: i64,
+}
+
 impl StepRow {
+    /// Whether the trace holds its beginning, its end and nearly all its operations.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.set_apart != Some(SetApart::Partial)
+    }
+
     /// Whether it is whole and comes after warm-up.
     pub(crate) fn is_steady(&self) -> bool {
         matches!(self.set_apart, None | Some(SetApart::Slow))
@@ -171,7 +187,8 @@ fn process_rows(
             step.period_ns.filter(|_| !joined.process.unrecorded.iter().any(is_paused));
         step.whole &= ratio(pending[index], pending[index] + device_ops) < PENDING_SHARE;
         if filter.keeps_step(joined, index) && joined.selection.contains(step.start_ns) {
-            series.entry(step.scope).or_default().push(StepRow {
+            let Step { scope, thread, start_ns, .. } = step;
+            series.entry(scope).or_default().push(StepRow {
                 rank: joined.rank,
                 number: step.number,
                 start_ns: member.since_start(step.start_ns),
@@ -180,10 +197,10 @@ fn process_rows(
                 host_ns: step.host_ns,
                 device_ops,
                 device_ns,
-                set_apart: None,
-                process,
-                index,
-                step,
+                set_apart: (!step.whole).then_some(SetApart::Partial),
+                process: process as u32,
+                index: index as u32,
+                step: HostStep { scope, thread, start_ns, end_ns: step.end_ns },
                 finish_ns: step.end_ns.max(end_ns),
             });
         }
@@ -193,7 +210,7 @@ fn process_rows(
     if joined.selection.is_by_time() && !joined.selection.is_by_scope() {
         let extents = joined.step_extents();
         for row in series.values_mut().flatten() {
-            let (begin_ns, finish_ns) = extents[row.index];
+            let (begin_ns, finish_ns) = extents[row.index as usize];
             (row.time_ns, row.finish_ns) = (length(begin_ns, finish_ns), finish_ns);
         }
         return series;
@@ -214,14 +231,14 @@ fn process_rows(
 
 /// Marks the steps of one rank's series that are unlike its others.
 fn set_apart(rows: &mut [StepRow]) {
-    let times = || rows.iter().filter(|row| row.step.whole).map(|row| row.time_ns);
+    let times = || rows.iter().filter(|row| row.is_whole()).map(|row| row.time_ns);
     let middle = median_of(times());
     let deviation = median_of(times().map(|time| time.abs_diff(middle)));
     let limit = ((middle as f64 * OUTLIER_RATIO) as u64)
         .max(middle.saturating_add(deviation.saturating_mul(OUTLIER_DEVIATIONS)));
     let mut warming = true;
     for row in rows {
-        row.set_apart = match (row.step.whole, row.time_ns > limit) {
+        row.set_apart = match (row.is_whole(), row.time_ns > limit) {
             (false, _) => Some(SetApart::Partial),
             (true, true) if warming => Some(SetApart::WarmUp),
             (true, true) => Some(SetApart::Slow),

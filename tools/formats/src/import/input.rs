@@ -220,4 +220,8 @@ impl Sink for WithNotes<'_> {
     fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>) {
         self.sink.host(thread, time_ns, event);
     }
+
+    fn wants_device_work(&self) -> bool {
+        self.sink.wants_device_work()
+    }
 }

@@ -1,11 +1,14 @@
 //! What to suppose different in a replay.
 
+use std::cell::Cell;
+
 use kernscope_trace::ThreadId;
 use rustc_hash::FxHashSet;
 
 use super::graph::{Point, ProcessGraph, Thread};
 use super::unknown::{overlaps, union};
 use crate::join::{JoinedOp, elapsed};
+use crate::table::gallop;
 
 /// The changes to one process. The default is none.
 ///
@@ -31,6 +34,8 @@ struct Savings {
     moments: Vec<i64>,
     /// The first moment after the start of the last cut.
     merge_until_ns: i64,
+    /// Where the last searches for a start and for an end stopped. A replay asks nearly in order.
+    cursors: [Cell<usize>; 2],
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -74,8 +79,9 @@ impl Savings {
 
     /// All that is saved before `time_ns`.
     #[inline]
-    fn before(&self, time_ns: i64) -> i64 {
-        let whole = self.cuts.partition_point(|cut| cut.end_ns <= time_ns);
+    fn before(&self, time_ns: i64, cursor: &Cell<usize>) -> i64 {
+        let whole = gallop(&self.cuts, cursor.get(), |cut| cut.end_ns <= time_ns);
+        cursor.set(whole);
         let earlier_ns = self.cuts[..whole].last().map_or(0, |cut| cut.saved_ns);
         let Some(cut) = self.cuts.get(whole).filter(|cut| cut.start_ns < time_ns) else {
             return earlier_ns;
@@ -89,7 +95,8 @@ impl Savings {
         if self.cuts.is_empty() {
             return 0;
         }
-        self.before(end_ns).saturating_sub(self.before(start_ns))
+        let [at_start, at_end] = &self.cursors;
+        self.before(end_ns, at_end).saturating_sub(self.before(start_ns, at_start))
     }
 }
 

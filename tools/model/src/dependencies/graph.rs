@@ -189,7 +189,7 @@ impl Stream {
 }
 
 impl<'a> ProcessGraph<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn op(&self, at: OpRef) -> TimedOp<'a> {
         let stream = &self.streams[at.stream as usize];
         let op =
@@ -200,7 +200,10 @@ impl<'a> ProcessGraph<'a> {
     /// The operations of one stream, in order.
     pub(super) fn stream_ops(&self, stream: u32) -> impl Iterator<Item = (OpRef, TimedOp<'a>)> {
         let positions = 0..self.streams[stream as usize].ops.len() as u32;
-        positions.map(move |position| OpRef { stream, position }).map(|at| (at, self.op(at)))
+        positions.map(move |position| OpRef { stream, position }).map(
+            #[inline(always)]
+            |at| (at, self.op(at)),
+        )
     }
 
     /// How many operations of a stream had begun by `time_ns`.
@@ -215,7 +218,7 @@ impl<'a> ProcessGraph<'a> {
         (0..self.streams.len() as u32).flat_map(|stream| self.stream_ops(stream))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn call(&self, index: u32) -> Launch {
         self.joined.call_at(index as usize)
     }

@@ -89,7 +89,7 @@ fn releases(graph: &ProcessGraph<'_>, streams: &[u32]) -> Vec<(OpRef, OpRef)> {
             running.pop();
         }
         let next_to_end = running.peek().map(|&Reverse((_, other))| other);
-        found.extend(releaser(graph, at, last_ended, next_to_end).map(|source| (at, source)));
+        found.extend(releaser(graph, (at, op), last_ended, next_to_end).map(|source| (at, source)));
         running.push(Reverse((op.end_ns, at)));
     }
     found
@@ -98,11 +98,10 @@ fn releases(graph: &ProcessGraph<'_>, streams: &[u32]) -> Vec<(OpRef, OpRef)> {
 /// Which of the device's last operation to end and its next to end held up the one at `at`.
 fn releaser(
     graph: &ProcessGraph<'_>,
-    at: OpRef,
+    (at, op): (OpRef, TimedOp<'_>),
     last_ended: Option<OpRef>,
     next_to_end: Option<OpRef>,
 ) -> Option<OpRef> {
-    let op = graph.op(at);
     let ready_ns = graph.causes_of_op(at, &op).map(|cause| graph.time_of(cause)).max();
     let delay_ns = elapsed(ready_ns.unwrap_or(graph.joined.start_ns), op.start_ns);
     if delay_ns <= PROMPT_NS {

@@ -73,6 +73,9 @@ pub(super) struct Collector {
     pub defined: Definitions,
     tracker: Tracker,
     timer: HostTimer,
+    /// By device.
+    pub op_rows: Vec<Vec<OpRow>>,
+    pub call_rows: Vec<CallRow>,
     pub op_descriptions: Interner<OpDescription>,
     pub call_descriptions: Interner<CallDescription>,
     /// By thread: the call that has begun, when, and from which stack.
@@ -248,7 +251,7 @@ impl Collector {
             timed: op.time.is_some(),
             correlated: op.correlation.is_some(),
         });
-        slot(&mut self.joined.op_rows, op.device.index()).push(OpRow {
+        slot(&mut self.op_rows, op.device.index()).push(OpRow {
             correlation: op.correlation.unwrap_or_default(),
             start_ns: op.time.map_or(i64::MAX, |time| time.start_ns),
             duration_low,
@@ -280,7 +283,7 @@ impl Collector {
             duration_high,
         };
         let (correlation, shared) = (call.correlation, self.call_descriptions.intern(description));
-        self.joined.call_rows.push(CallRow { correlation, start_ns, duration_low, shared });
+        self.call_rows.push(CallRow { correlation, start_ns, duration_low, shared });
     }
 
     /// After the last record: ends the calls and ranges that are still open, and finds the steps.

@@ -220,18 +220,15 @@ impl Joined {
         }
 
         if self.selection.is_by_time() || self.selection.is_by_scope() {
-            let mut devices = self.op_rows.clone();
-            for rows in &mut devices {
-                rows.retain(|row| {
-                    let op = JoinedOp::new(self, row);
-                    let start = op.start_ns().or_else(|| Some(op.launch()?.start_ns));
-
-                    self.selection.chooses(op.scope())
-                        && (!by_time || start.is_some_and(|start| (from..until).contains(&start)))
-                        && (!filter.is_by_step() || op.steps().any(|step| kept_steps[step]))
-                });
-                rows.shrink_to_fit();
-            }
+            let is_kept = |op: JoinedOp<'_>| {
+                let start = op.start_ns().or_else(|| Some(op.launch()?.start_ns));
+                self.selection.chooses(op.scope())
+                    && (!by_time || start.is_some_and(|start| (from..until).contains(&start)))
+                    && (!filter.is_by_step() || op.steps().any(|step| kept_steps[step]))
+            };
+            let devices = (self.op_rows.iter())
+                .map(|rows| rows.iter().filter(|&row| is_kept(JoinedOp::new(self, row))).collect())
+                .collect();
             self.unfiltered_op_rows = Some(std::mem::replace(&mut self.op_rows, devices));
         }
         for scope in (self.groups.iter_mut().map(|group| &mut group.scope))

@@ -33,7 +33,7 @@ impl<'a> Inference<'a> {
         if collector.joined.scopes.nodes().len() == 1 {
             return None;
         }
-        let (rows, described) = (&collector.joined.call_rows, &collector.call_descriptions.values);
+        let (rows, described) = (&collector.call_rows, &collector.call_descriptions.values);
         let mut calls: Vec<_> = (0..rows.len() as u32)
             .filter(|&row| described[rows[row as usize].description()].scope == ScopeNode::ROOT)
             .map(|row| UnscopedCall { row, inferred: ScopeNode::ROOT })
@@ -45,8 +45,8 @@ impl<'a> Inference<'a> {
 
 impl Visitor for Inference<'_> {
     fn current(&mut self, thread: ThreadId, scope: ScopeNode, start_ns: i64, end_ns: i64) {
-        let Collector { joined, call_descriptions, .. } = self.collector;
-        let row = |call: &UnscopedCall| &joined.call_rows[call.row as usize];
+        let Collector { joined, call_rows, call_descriptions, .. } = self.collector;
+        let row = |call: &UnscopedCall| &call_rows[call.row as usize];
         // A range that never ended holds the last instant of the trace too.
         let is_open = end_ns == joined.end_ns && joined.host[scope.index()].open > 0;
         let end_ns = end_ns.saturating_add(is_open.into());
@@ -80,10 +80,10 @@ pub(super) fn infer(
     let visited = visit_source(source, wanted, visitors)?;
     let results: Vec<_> = visited.into_iter().map(|(index, found)| (index, found.calls)).collect();
     for (index, calls) in results {
-        let Collector { joined, call_descriptions, .. } = &mut collectors[index];
+        let Collector { call_rows, call_descriptions, .. } = &mut collectors[index];
         for call in calls {
             if call.inferred != ScopeNode::ROOT && call.inferred != AMBIGUOUS {
-                let row = &mut joined.call_rows[call.row as usize];
+                let row = &mut call_rows[call.row as usize];
                 let own = call_descriptions.values[row.description()];
                 let inferred = CallDescription { scope: call.inferred, inferred: true, ..own };
                 row.shared = call_descriptions.intern(inferred);

@@ -6,16 +6,16 @@ use std::ops::Range;
 use super::backward::BackwardRow;
 use super::counters::Counters;
 use super::definitions::NodeMap;
-use super::rows::{CallDescription, CallRow, Group, OpRow};
+use super::rows::{CallDescription, CallTable, Group, OpTable};
 use super::stacks::Stacks;
-use super::steps::StepIndex;
+use super::steps::{CallPlaces, StepIndex};
 use super::thread_log::ThreadLog;
 use super::work::{GroupWork, HostWork};
 use super::{
     BuildNode, FunctionNode, HostTotals, JoinedOp, Launch, OperatorNode, ScopeNode, ScopeTree,
     Selection, Step,
 };
-use crate::table::{IdMap, gallop};
+use crate::table::{IdMap, gallop_by_index};
 use kernscope_trace::{
     Backend, BackendId, Device, DeviceId, DeviceKind, Memory, OpKind, Origin, OriginId, Process,
     ScopeId, StringId, SyncPoint, Thread,
@@ -93,19 +93,22 @@ pub struct Joined {
     pub(super) group_work: GroupWork,
     pub(crate) counters: Counters,
     pub(super) step_index: StepIndex,
+    pub(super) call_places: CallPlaces,
     /// By device, and then by start.
-    pub(super) op_rows: Vec<Vec<OpRow>>,
+    pub(super) op_rows: Vec<OpTable>,
     /// The same with those that the filter drops. `None` if it drops none.
-    pub(super) unfiltered_op_rows: Option<Vec<Vec<OpRow>>>,
+    pub(super) unfiltered_op_rows: Option<Vec<OpTable>>,
     pub(crate) thread_log: ThreadLog,
     pub(crate) arrivals: crate::timeline::Arrivals,
     pub(super) groups: Vec<Group>,
     /// By back end, and then by correlation ID.
-    pub(super) call_rows: Vec<CallRow>,
+    pub(super) call_rows: CallTable,
     pub(super) call_descriptions: Vec<CallDescription>,
     /// By back end.
     pub(super) call_index: Vec<CallIndex>,
 }
+
+static NO_OPS: OpTable = OpTable::new();
 
 /// How to find one back end's calls.
 #[derive(Debug, Default)]
@@ -116,13 +119,20 @@ pub(super) struct CallIndex {
 }
 
 impl CallIndex {
-    /// The row of the call with this ID or alias. The search begins at the row `hint`.
+    /// The row of the call with this ID or alias. `id_at` gives a row's ID, and the search begins at
+    /// the row `hint`.
     #[inline]
-    pub fn find(&self, all: &[CallRow], correlation: u64, hint: usize) -> Option<usize> {
-        let rows = &all[self.rows.clone()];
+    pub fn find(
+        &self,
+        id_at: impl Fn(usize) -> u64,
+        correlation: u64,
+        hint: usize,
+    ) -> Option<usize> {
+        let Range { start, end } = self.rows;
         let exact = |id: u64| {
-            let at = gallop(rows, hint.saturating_sub(self.rows.start), |row| row.correlation < id);
-            (rows.get(at)?.correlation == id).then_some(self.rows.start + at)
+            let before = |at| id_at(start + at) < id;
+            let row = start + gallop_by_index(end - start, hint.saturating_sub(start), before);
+            (row < end && id_at(row) == id).then_some(row)
         };
         exact(correlation).or_else(|| {
             let at = self.aliases.binary_search_by_key(&correlation, |&(alias, _)| alias).ok()?;
@@ -201,22 +211,35 @@ impl Joined {
     }
 
     /// The operations and envelopes that the filter keeps, device by device.
+    #[inline]
     pub fn ops(&self) -> impl Iterator<Item = JoinedOp<'_>> {
-        self.op_rows.iter().flatten().map(|row| JoinedOp::new(self, row))
+        self.op_rows.iter().flat_map(|rows| self.ops_in(rows))
     }
 
     /// Those of one device, by start on its own clock, with the untimed ones last.
+    #[inline]
     pub fn device_ops(
         &self,
         device: DeviceId,
     ) -> impl DoubleEndedIterator<Item = JoinedOp<'_>> + ExactSizeIterator + Clone {
-        let rows = self.op_rows.get(device.index()).map_or(&[][..], Vec::as_slice);
-        rows.iter().map(|row| JoinedOp::new(self, row))
+        self.ops_in(self.op_rows.get(device.index()).unwrap_or(&NO_OPS))
+    }
+
+    #[inline]
+    fn ops_in<'a>(
+        &'a self,
+        rows: &'a OpTable,
+    ) -> impl DoubleEndedIterator<Item = JoinedOp<'a>> + ExactSizeIterator + Clone {
+        (0..rows.len()).map(
+            #[inline(always)]
+            |index| JoinedOp::new(self, rows.get(index)),
+        )
     }
 
     /// The one at `index` in [`Self::device_ops`].
     pub fn op(&self, device: DeviceId, index: usize) -> Option<JoinedOp<'_>> {
-        Some(JoinedOp::new(self, self.op_rows.get(device.index())?.get(index)?))
+        let rows = self.op_rows.get(device.index()).filter(|rows| index < rows.len())?;
+        Some(JoinedOp::new(self, rows.get(index)))
     }
 
     /// One more than the largest [`JoinedOp::group`].
@@ -225,16 +248,22 @@ impl Joined {
     }
 
     /// The API calls that the filter keeps, by back end and then by correlation ID.
+    #[inline]
     pub fn calls(&self) -> impl Iterator<Item = Launch> {
-        let all = (0..self.call_rows.len()).map(|index| self.call_at(index));
-        all.filter(|call| {
-            self.selection.keeps_scope(call.scope) && self.selection.contains(call.start_ns)
-        })
+        let all = (0..self.call_rows.len()).map(
+            #[inline(always)]
+            |index| self.call_at(index),
+        );
+        all.filter(
+            #[inline(always)]
+            |call| self.selection.keeps_scope(call.scope) && self.selection.contains(call.start_ns),
+        )
     }
 
     /// The call with this correlation ID or alias, whatever the filter.
     pub fn call(&self, backend: BackendId, correlation: u64) -> Option<Launch> {
-        let index = self.call_index.get(backend.index())?.find(&self.call_rows, correlation, 0)?;
+        let id_at = |index| self.call_rows.get(index).correlation;
+        let index = self.call_index.get(backend.index())?.find(id_at, correlation, 0)?;
         Some(self.call_at(index))
     }
 
@@ -249,9 +278,9 @@ impl Joined {
     }
 
     #[inline]
-    fn unfiltered_rows(&self, device: DeviceId) -> &[OpRow] {
+    fn unfiltered_rows(&self, device: DeviceId) -> &OpTable {
         let devices = self.unfiltered_op_rows.as_ref().unwrap_or(&self.op_rows);
-        devices.get(device.index()).map_or(&[], Vec::as_slice)
+        devices.get(device.index()).unwrap_or(&NO_OPS)
     }
 
     /// Like [`Self::device_ops`], whatever the filter.
@@ -259,13 +288,13 @@ impl Joined {
         &self,
         device: DeviceId,
     ) -> impl DoubleEndedIterator<Item = JoinedOp<'_>> {
-        self.unfiltered_rows(device).iter().map(|row| JoinedOp::new(self, row))
+        self.ops_in(self.unfiltered_rows(device))
     }
 
     /// The one at `index` in [`Self::unfiltered_ops`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unfiltered_op(&self, device: DeviceId, index: usize) -> JoinedOp<'_> {
-        JoinedOp::new(self, &self.unfiltered_rows(device)[index])
+        JoinedOp::new(self, self.unfiltered_rows(device).get(index))
     }
 
     /// One more than the largest [`Launch::index`].
@@ -273,9 +302,9 @@ impl Joined {
         self.call_rows.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call_at(&self, index: usize) -> Launch {
-        let row = &self.call_rows[index];
+        let row = &self.call_rows.get(index);
         Launch::new(index, row, &self.call_descriptions[row.description()])
     }
 }

@@ -8,8 +8,9 @@
 //! - [`Job::read`] joins whole [`Source`](kernscope_trace::Source)s in parallel, infers scopes and filters.
 //! - [`Join`] is the [`Sink`](kernscope_trace::Sink) beneath it, for records that can be seen only once.
 //!
-//! Either gives a [`Joined`] for each process. It keeps 28 bytes an operation and 24 a call. Ranges
-//! are only added up: to see them one by one, use [`Job::timelines`].
+//! Either gives a [`Joined`] for each process. An operation takes 28 bytes and a call 24 until they
+//! are paired, and about a quarter of that once they are packed. Ranges are only added up: to see them
+//! one by one, use [`Job::timelines`].
 //!
 //! Functions that sort or hash are `#[inline]` for the sake of build time, not speed: an inline
 //! function is compiled only where it is used, so a program that never calls `measure` skips them.

@@ -42,13 +42,13 @@ impl Class {
 #[derive(Clone, Copy)]
 pub struct JoinedOp<'a> {
     process: &'a Joined,
-    row: &'a OpRow,
+    row: OpRow,
     group: &'a Group,
 }
 
 impl<'a> JoinedOp<'a> {
-    #[inline]
-    pub(super) fn new(process: &'a Joined, row: &'a OpRow) -> Self {
+    #[inline(always)]
+    pub(super) fn new(process: &'a Joined, row: OpRow) -> Self {
         Self { process, row, group: &process.groups[row.shared as usize] }
     }
 
@@ -143,7 +143,7 @@ impl<'a> JoinedOp<'a> {
     }
 
     /// The call that launched it.
-    #[inline]
+    #[inline(always)]
     pub fn launch(self) -> Option<Launch> {
         (self.row.launch != NO_LAUNCH).then(|| self.process.call_at(self.row.launch as usize))
     }
@@ -196,7 +196,7 @@ pub struct Launch {
 }
 
 impl Launch {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(index: usize, row: &CallRow, description: &CallDescription) -> Self {
         Self {
             index,

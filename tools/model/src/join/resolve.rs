@@ -2,10 +2,8 @@
 
 mod envelopes;
 
-use rustc_hash::FxHashMap;
-
 use super::collect::Collector;
-use super::rows::{CallRow, Group, OpDescription};
+use super::rows::{CallRow, CallTable, Group, Interner, OpDescription, OpRow};
 use super::work::ReplayedWork;
 use super::{Class, Joined, ScopeNode};
 use crate::table::slot;
@@ -23,7 +21,15 @@ struct LaunchContext {
 impl Collector {
     #[inline]
     pub fn resolve(self) -> Joined {
-        let Self { mut joined, defined, op_descriptions, call_descriptions, .. } = self;
+        let Self {
+            mut joined,
+            defined,
+            mut op_rows,
+            mut call_rows,
+            op_descriptions,
+            call_descriptions,
+            ..
+        } = self;
         joined.call_descriptions = call_descriptions.values;
         joined.memory.sort_by_key(|memory| memory.time_ns);
         joined.backward.sort_unstable_by_key(|run| (run.thread, run.start_ns));
@@ -34,8 +40,12 @@ impl Collector {
             }
         }
 
-        joined.index_calls();
-        joined.pair_ops(&op_descriptions.values);
+        joined.index_calls(&mut call_rows);
+        joined.pair_ops(&mut op_rows, &mut call_rows, &op_descriptions.values);
+        joined.call_rows = CallTable::new(&call_rows);
+        drop(call_rows);
+        joined.op_rows = op_rows.into_iter().map(|rows| rows.into_iter().collect()).collect();
+        joined.place_calls();
         joined.count_empty_envelopes();
         joined.host.resize(joined.scopes.nodes().len(), Default::default());
         joined.operator_host.resize(joined.operators.nodes().len(), Default::default());
@@ -45,18 +55,17 @@ impl Collector {
 
 impl Joined {
     #[inline]
-    fn index_calls(&mut self) {
+    fn index_calls(&mut self, calls: &mut [CallRow]) {
         let described = |row: &CallRow| &self.call_descriptions[row.description()];
         let key = |row: &CallRow| (described(row).backend, row.correlation);
         // Of calls that share an ID, operations join the first that launches anything.
         let tie = |row: &CallRow| (!described(row).kind.expects_op(), row.start_ns);
-        self.call_rows
-            .sort_unstable_by(|a, b| key(a).cmp(&key(b)).then_with(|| tie(a).cmp(&tie(b))));
+        calls.sort_unstable_by(|a, b| key(a).cmp(&key(b)).then_with(|| tie(a).cmp(&tie(b))));
 
         let mut start = 0;
-        while let Some(first) = self.call_rows.get(start) {
+        while let Some(first) = calls.get(start) {
             let backend = described(first).backend;
-            let end = self.call_rows.partition_point(|row| described(row).backend <= backend);
+            let end = calls.partition_point(|row| described(row).backend <= backend);
             let index = slot(&mut self.call_index, backend.index());
             index.rows = start..end;
             index.aliases.sort_unstable();
@@ -65,9 +74,13 @@ impl Joined {
     }
 
     #[inline]
-    fn pair_ops(&mut self, descriptions: &[OpDescription]) {
-        let mut devices = std::mem::take(&mut self.op_rows);
-        let mut groups = FxHashMap::default();
+    fn pair_ops(
+        &mut self,
+        devices: &mut [Vec<OpRow>],
+        calls: &mut [CallRow],
+        descriptions: &[OpDescription],
+    ) {
+        let mut groups = Interner::default();
         for (device, rows) in devices.iter_mut().enumerate() {
             rows.sort_unstable_by_key(|row| (row.start_ns, row.correlation, row.shared));
             let backend = slot(&mut self.devices, device).backend.index();
@@ -75,31 +88,29 @@ impl Joined {
             let mut hint = 0;
             for row in rows {
                 let description = &descriptions[row.shared as usize];
-                let found = description
-                    .correlated
-                    .then(|| self.call_index[backend].find(&self.call_rows, row.correlation, hint));
+                let found = description.correlated.then(|| {
+                    self.call_index[backend].find(|at| calls[at].correlation, row.correlation, hint)
+                });
                 let launch = found.flatten().map(|index| {
                     (row.launch, hint) = (index as u32, index + 1);
-                    self.mark_joined(index, self.call_index[backend].rows.end)
+                    self.mark_joined(&mut calls[index..self.call_index[backend].rows.end])
                 });
-                row.shared = *groups.entry((row.shared, launch)).or_insert_with(|| {
+                row.shared = groups.intern((row.shared, launch));
+                if row.shared as usize == self.groups.len() {
                     let group = self.attribute(*description, launch);
                     self.place_work(&group, launch.unwrap_or_default().scope);
                     self.groups.push(group);
-                    self.groups.len() as u32 - 1
-                });
+                }
             }
         }
-        self.op_rows = devices;
     }
 
-    /// Notes that the call at `index` has operations, and so have any before `end` with its ID.
+    /// Notes that the first of `calls` has operations, and so have any that follow with its ID.
     #[inline]
-    fn mark_joined(&mut self, index: usize, end: usize) -> LaunchContext {
-        let call = self.call_rows[index];
+    fn mark_joined(&self, calls: &mut [CallRow]) -> LaunchContext {
+        let call = calls[0];
         if call.shared & CallRow::HAS_OPS == 0 {
-            let rows = self.call_rows[index..end].iter_mut();
-            for row in rows.take_while(|row| row.correlation == call.correlation) {
+            for row in calls.iter_mut().take_while(|row| row.correlation == call.correlation) {
                 row.shared |= CallRow::HAS_OPS;
             }
         }

@@ -1,10 +1,13 @@
 //! How operations and calls are stored: a small row each, and a shared record of all that repeats.
+//!
+//! Rows are plain structs while they are collected, sorted and paired, and are packed after that.
 
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
 use super::{Class, OperatorNode, ScopeNode};
+use crate::packed::{PackedTable, from_signed, to_signed};
 use kernscope_trace::{
     BackendId, CallKind, DeviceId, OpKind, OriginId, Outcome, StackId, StringId, ThreadId,
 };
@@ -24,6 +27,48 @@ pub(super) struct OpRow {
 }
 
 pub(super) const NO_LAUNCH: u32 = u32::MAX;
+
+/// One device's operations.
+#[derive(Debug, Default)]
+pub(super) struct OpTable(PackedTable<5>);
+
+impl OpTable {
+    pub const fn new() -> Self {
+        Self(PackedTable::new())
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> OpRow {
+        let [shared, start, duration_low, launch, correlation] = self.0.get(index);
+        OpRow {
+            correlation,
+            start_ns: to_signed(start),
+            duration_low: duration_low as u32,
+            shared: shared as u32,
+            launch: launch as u32,
+        }
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = OpRow> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+}
+
+impl FromIterator<OpRow> for OpTable {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = OpRow>>(rows: I) -> Self {
+        let entry = |OpRow { correlation, start_ns, duration_low, shared, launch }| {
+            [shared.into(), from_signed(start_ns), duration_low.into(), launch.into(), correlation]
+        };
+        Self(rows.into_iter().map(entry).collect())
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct OpDescription {
@@ -69,6 +114,37 @@ impl CallRow {
     }
 }
 
+/// A process's calls.
+#[derive(Debug, Default)]
+pub(super) struct CallTable(PackedTable<4>);
+
+impl CallTable {
+    #[inline]
+    pub fn new(rows: &[CallRow]) -> Self {
+        let entry = |&CallRow { correlation, start_ns, duration_low, shared }| {
+            // In the lowest bit, the flag widens the column by only that bit.
+            [shared.rotate_left(1).into(), from_signed(start_ns), duration_low.into(), correlation]
+        };
+        Self(rows.iter().map(entry).collect())
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> CallRow {
+        let [shared, start, duration_low, correlation] = self.0.get(index);
+        CallRow {
+            correlation,
+            start_ns: to_signed(start),
+            duration_low: duration_low as u32,
+            shared: (shared as u32).rotate_right(1),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct CallDescription {
     pub thread: ThreadId,
@@ -86,7 +162,7 @@ pub(super) struct CallDescription {
 
 const _: () = assert!(size_of::<OpRow>() == 28 && size_of::<CallRow>() == 24);
 
-/// Splits a duration into its high and low split_duration. The high half is nearly always 0.
+/// Splits a duration into its high and low halves. The high half is nearly always 0.
 #[inline]
 pub(super) fn split_duration(duration_ns: u64) -> (u32, u32) {
     ((duration_ns >> 32) as u32, duration_ns as u32)
@@ -102,20 +178,35 @@ pub(super) fn join_duration(high: u32, low: u32) -> u64 {
 pub(super) struct Interner<T> {
     pub values: Vec<T>,
     numbers: FxHashMap<T, u32>,
+    /// By number, the one that came after it last time. Programs loop, so that usually saves hashing.
+    successors: Vec<u32>,
+    last: u32,
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), numbers: FxHashMap::default() }
+        Self { values: Vec::new(), numbers: FxHashMap::default(), successors: Vec::new(), last: 0 }
     }
 }
 
 impl<T: Copy + Eq + Hash> Interner<T> {
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, value: T) -> u32 {
-        *self.numbers.entry(value).or_insert_with(|| {
+        self.last = match self.successors.get(self.last as usize) {
+            Some(&guess) if self.values[guess as usize] == value => guess,
+            _ => self.look_up(value),
+        };
+        self.last
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, value: T) -> u32 {
+        let number = *self.numbers.entry(value).or_insert_with(|| {
             self.values.push(value);
+            self.successors.push(0);
             self.values.len() as u32 - 1
-        })
+        });
+        self.successors[self.last as usize] = number;
+        number
     }
 }

@@ -150,6 +150,8 @@ impl ArgumentValue {
 pub trait Visitor {
     /// Whether ranges and marks come with their arguments. If not, those slices are empty.
     const ARGUMENTS: bool = false;
+    /// Whether it is given [`call_begin`](Self::call_begin) and [`call_end`](Self::call_end).
+    const CALLS: bool = false;
 
     /// A range has begun. Its `end_ns` is its start for now, and its `step` is not yet known.
     #[inline]

@@ -178,4 +178,8 @@ impl<S: SequentialVisitors> Sink for ReplaySink<'_, S> {
             tracker.event(thread, time_ns, &event, |id| joined.scope(id), visitor);
         }
     }
+
+    fn wants_device_work(&self) -> bool {
+        S::Visitor::CALLS
+    }
 }

@@ -91,13 +91,15 @@ impl Tracker {
                 self.pair_span(id, HalfSpan::Start(span), visitor);
             }
             HostEvent::SpanEnd(id) => self.pair_span(id, HalfSpan::End(time_ns), visitor),
-            HostEvent::Call(ref call) => visitor.call_begin(thread, time_ns, call),
-            HostEvent::CallEnd(_) => visitor.call_end(thread, time_ns),
+            HostEvent::Call(ref call) if V::CALLS => visitor.call_begin(thread, time_ns, call),
+            HostEvent::CallEnd(_) if V::CALLS => visitor.call_end(thread, time_ns),
             HostEvent::Work(Declaration { work, scope, withdrawn }) => {
                 visitor.work(&Declared { thread, scope: node_of(scope), time_ns, work, withdrawn });
             }
             HostEvent::Arg(..)
             | HostEvent::Counter(..)
+            | HostEvent::Call(_)
+            | HostEvent::CallEnd(_)
             | HostEvent::CallAlias(_)
             | HostEvent::CallStack(_) => {}
         }

@@ -1,10 +1,9 @@
 //! The arguments of one process's ranges and marks.
 
 use kernscope_model::join::Joined;
+use kernscope_model::packed::{PackedTable, from_signed, to_signed};
 use kernscope_model::timeline::{Argument, ArgumentValue};
 use kernscope_trace::StringId;
-
-use crate::packed::{PackedTable, from_signed, to_signed};
 
 const INT: u64 = 0;
 const UINT: u64 = 1;

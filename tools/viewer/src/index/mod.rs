@@ -20,6 +20,7 @@ use std::sync::OnceLock;
 
 use kernscope_analysis::{Report, Sentences};
 use kernscope_model::join::{Filter, Job, Joined};
+use kernscope_model::packed::PackedTable;
 use kernscope_model::parallel::side_by_side;
 use kernscope_trace::{DeviceId, Source, SourceError, StringId, ThreadId};
 use rustc_hash::FxHashMap;
@@ -35,7 +36,6 @@ pub(crate) use self::tracks::thread_name;
 use crate::describe::OpName;
 use crate::distribution::{self, Distribution};
 use crate::kind::{CallGroup, Kind, KindNumbering, OpGroup};
-use crate::packed::PackedTable;
 use crate::row::{Event, Row};
 
 /// A job, indexed so that any window of it can be drawn at once.
@@ -190,9 +190,6 @@ impl Timeline {
         // The report's rows for single steps are freed before the largest rows are built.
         for series in &mut report.steps {
             series.each = Vec::new();
-        }
-        for path in &mut report.critical_paths {
-            path.steps = Vec::new();
         }
 
         let index_devices = || {

@@ -1,10 +1,10 @@
 //! What leads back from each operation: its ID, its launch and its step.
 
 use kernscope_model::join::{Joined, JoinedOp};
+use kernscope_model::packed::{PackedTable, from_signed, to_signed};
 
 use super::RowEncoding;
 use super::calls::CallGroups;
-use crate::packed::{PackedTable, from_signed, to_signed};
 use crate::row::Event;
 
 const HAS_CORRELATION: u64 = 1;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::packed::PackedTable;
+use kernscope_model::packed::PackedTable;
 
 /// A summary covers `1 << FAN_BITS` entries of the level below.
 const FAN_BITS: usize = 3;

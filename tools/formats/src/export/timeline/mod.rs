@@ -165,6 +165,7 @@ impl<'a, W: SliceWriter> ProcessLayout<'a, W> {
 
 impl<W: SliceWriter> Visitor for ProcessLayout<'_, W> {
     const ARGUMENTS: bool = true;
+    const CALLS: bool = true;
 
     fn begin(&mut self, range: &Range) {
         let (thread, output) = self.thread(range.thread);

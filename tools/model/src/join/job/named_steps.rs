@@ -208,4 +208,8 @@ impl Sink for StepMarker<'_> {
         *next = number.saturating_add(1).max(*next);
         self.sink.host(thread, time_ns, HostEvent::Step(number));
     }
+
+    fn wants_device_work(&self) -> bool {
+        self.sink.wants_device_work()
+    }
 }

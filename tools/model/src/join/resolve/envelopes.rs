@@ -23,19 +23,29 @@ impl Joined {
             return;
         }
         let mut kernel_groups = FxHashMap::default();
-        for (device, index) in self.empty_envelopes() {
-            let row = &mut self.op_rows[device][index];
-            let envelope = row.shared;
-            row.shared = *kernel_groups.entry(envelope).or_insert_with(|| {
-                let mut group = self.groups[envelope as usize];
-                group.description.kind = OpKind::default();
-                if let Some(work) = self.group_work.get(&(envelope as usize)).cloned() {
-                    self.group_work.insert(self.groups.len(), work);
-                }
-                self.groups.push(group);
-                self.groups.len() as u32 - 1
-            });
+        for empty in self.empty_envelopes().chunk_by(|a, b| a.0 == b.0) {
+            let device = empty[0].0;
+            let mut rows: Vec<_> = self.op_rows[device].iter().collect();
+            for &(_, index) in empty {
+                let envelope = rows[index].shared;
+                rows[index].shared = *kernel_groups
+                    .entry(envelope)
+                    .or_insert_with(|| self.add_kernel_group(envelope));
+            }
+            self.op_rows[device] = rows.into_iter().collect();
         }
+    }
+
+    /// Adds a group of kernels that is otherwise like the group `envelope`.
+    #[inline]
+    fn add_kernel_group(&mut self, envelope: u32) -> u32 {
+        let mut group = self.groups[envelope as usize];
+        group.description.kind = OpKind::default();
+        if let Some(work) = self.group_work.get(&(envelope as usize)).cloned() {
+            self.group_work.insert(self.groups.len(), work);
+        }
+        self.groups.push(group);
+        self.groups.len() as u32 - 1
     }
 
     /// The device and the row of each.

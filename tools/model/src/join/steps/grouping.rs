@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use kernscope_trace::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::index::StepRange;
+use super::index::{Place, StepRange};
 use super::{Step, StepIndex};
 use crate::join::{ScopeNode, ScopeTree, elapsed};
 use crate::timeline::Range;
@@ -71,7 +71,11 @@ fn add_series(
     steps: &mut Vec<Step>,
     members: &mut Vec<StepRange>,
 ) {
-    let outer_step = |range: &Range| Some(outer?.innermost(range.thread, range.start_ns)? as u32);
+    let mut place = Place::default();
+    let outer_step = |range: &Range| {
+        place = outer?.place(range.thread, range.start_ns, place);
+        Some(outer?.innermost(place)? as u32)
+    };
     let mut by_outer_step: Vec<_> = ranges.iter().map(outer_step).zip(0_u32..).collect();
     by_outer_step.sort_unstable();
 

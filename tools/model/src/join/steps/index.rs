@@ -7,6 +7,8 @@ use kernscope_trace::ThreadId;
 
 use super::Step;
 use crate::join::ScopeNode;
+use crate::packed::{PackedTable, from_signed, to_signed};
+use crate::table::gallop_by_index;
 use crate::timeline::Range;
 
 /// At one time, a launch is counted in at most this many series: those whose steps began last.
@@ -19,6 +21,17 @@ pub(in crate::join) struct StepIndex {
     open: OpenSteps,
 }
 
+/// Where a moment of one thread lies in the two tables of a [`StepIndex`].
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Place {
+    pub thread: ThreadId,
+    pub time_ns: i64,
+    /// How many of the [`ThreadRanges`] are of an earlier thread or had begun.
+    pub ranges: usize,
+    /// How many times the [`OpenSteps`] had changed.
+    pub changes: usize,
+}
+
 impl StepIndex {
     /// Indexes the steps at `indices`, of which `ranges` are the parts.
     #[inline]
@@ -26,47 +39,67 @@ impl StepIndex {
         Self { threads: ThreadRanges::new(ranges), open: OpenSteps::new(steps, indices) }
     }
 
-    /// The steps that `thread` was in, innermost first.
+    /// The search is quick if `near` is a nearby place of the same thread.
     #[inline]
-    pub fn on_thread(&self, thread: ThreadId, time_ns: i64) -> impl Iterator<Item = usize> {
-        self.threads.around(thread, time_ns)
+    pub(super) fn place(&self, thread: ThreadId, time_ns: i64, near: Place) -> Place {
+        let (ranges, changes) = (&self.threads, &self.open.changes);
+        let has_begun = |at| {
+            let range = ranges.get(at);
+            (range.thread, range.start_ns) <= (thread, time_ns)
+        };
+        let has_passed = |at| to_signed(changes.get(at)[0]) <= time_ns;
+        Place {
+            thread,
+            time_ns,
+            ranges: gallop_by_index(ranges.0.len(), near.ranges, has_begun),
+            changes: gallop_by_index(changes.len(), near.changes, has_passed),
+        }
+    }
+
+    /// The steps that the thread was in, innermost first.
+    #[inline]
+    pub(super) fn on_thread(&self, place: Place) -> impl Iterator<Item = usize> {
+        let open = enclosing(|at| self.threads.get(at), place.ranges, place.thread, place.time_ns);
+        open.map(|(_, range)| range.step as usize)
     }
 
     #[inline]
-    pub fn innermost(&self, thread: ThreadId, time_ns: i64) -> Option<usize> {
-        self.on_thread(thread, time_ns).next().or_else(|| self.open.at(time_ns).next_back())
+    pub(super) fn innermost(&self, place: Place) -> Option<usize> {
+        self.on_thread(place).next().or_else(|| self.open.after(place.changes).next_back())
     }
 
     #[inline]
-    pub fn in_each_series<'a>(
+    pub(super) fn in_each_series<'a>(
         &'a self,
         steps: &'a [Step],
-        thread: ThreadId,
-        time_ns: i64,
+        place: Place,
     ) -> impl Iterator<Item = usize> {
-        self.open.at(time_ns).map(move |latest| {
+        self.open.after(place.changes).map(move |latest| {
             if !self.open.has_overlaps {
                 return latest;
             }
-            let mut own = self.on_thread(thread, time_ns);
+            let mut own = self.on_thread(place);
             own.find(|&own| steps[own].scope == steps[latest].scope).unwrap_or(latest)
         })
     }
 
     /// Each range that is part of a step: the step's index, and the range's start and end.
+    #[inline]
     pub fn ranges(&self) -> impl Iterator<Item = (usize, i64, i64)> {
-        self.threads.0.iter().map(|range| (range.step as usize, range.start_ns, range.end_ns))
+        let ranges = (0..self.threads.0.len()).map(|at| self.threads.get(at));
+        ranges.map(|range| (range.step as usize, range.start_ns, range.end_ns))
     }
 }
 
 /// The ranges that mark steps, by thread and then by start.
 #[derive(Debug, Default)]
-struct ThreadRanges(Vec<StepRange>);
+struct ThreadRanges(PackedTable<5>);
 
 /// A range that is part of a step.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct StepRange {
     thread: ThreadId,
+    /// It only orders the ranges, and is not packed.
     depth: u32,
     start_ns: i64,
     end_ns: i64,
@@ -88,45 +121,57 @@ impl ThreadRanges {
         ranges.sort_unstable_by_key(|range| {
             (range.thread, range.start_ns, range.depth, range.end_ns)
         });
-        let mut this = Self(ranges);
-        for at in 0..this.0.len() {
-            let StepRange { thread, start_ns, .. } = this.0[at];
-            let parent = this.enclosing(at.checked_sub(1), thread, start_ns).next();
-            this.0[at].parent = parent.unwrap_or(at) as u32;
+        for at in 0..ranges.len() {
+            let StepRange { thread, start_ns, .. } = ranges[at];
+            let parent = enclosing(|at| ranges[at], at, thread, start_ns).next();
+            ranges[at].parent = parent.map_or(at, |(parent, _)| parent) as u32;
         }
-        this
+        let entry = |StepRange { thread, start_ns, end_ns, step, parent, .. }| {
+            let length = end_ns.wrapping_sub(start_ns).cast_unsigned();
+            [thread.0.into(), from_signed(start_ns), length, step.into(), parent.into()]
+        };
+        Self(ranges.into_iter().map(entry).collect())
     }
 
-    /// The steps of the ranges that were open on `thread` at `time_ns`, innermost first.
-    #[inline]
-    fn around(&self, thread: ThreadId, time_ns: i64) -> impl Iterator<Item = usize> {
-        let begun = self.0.partition_point(|r| (r.thread, r.start_ns) <= (thread, time_ns));
-        self.enclosing(begun.checked_sub(1), thread, time_ns).map(|at| self.0[at].step as usize)
+    #[inline(always)]
+    fn get(&self, at: usize) -> StepRange {
+        let [thread, start, length, step, parent] = self.0.get(at);
+        StepRange {
+            thread: ThreadId(thread as u32),
+            depth: 0,
+            start_ns: to_signed(start),
+            end_ns: to_signed(start).wrapping_add_unsigned(length),
+            step: step as u32,
+            parent: parent as u32,
+        }
     }
+}
 
-    /// Of the range at `last` and those around it, the ones still open on `thread` at `time_ns`.
-    #[inline]
-    fn enclosing(
-        &self,
-        last: Option<usize>,
-        thread: ThreadId,
-        time_ns: i64,
-    ) -> impl Iterator<Item = usize> {
-        let last = last.filter(|&at| self.0[at].thread == thread);
-        std::iter::successors(last, |&at| Some(self.0[at].parent as usize).filter(|&up| up != at))
-            .filter(move |&at| time_ns < self.0[at].end_ns)
-    }
+/// Of the last of the first `count` ranges and those around it, the ones still open on `thread` at
+/// `time_ns`, with their indices. The innermost is first.
+#[inline]
+fn enclosing(
+    range_at: impl Fn(usize) -> StepRange,
+    count: usize,
+    thread: ThreadId,
+    time_ns: i64,
+) -> impl Iterator<Item = (usize, StepRange)> {
+    let mut next = count.checked_sub(1);
+    let outward = std::iter::from_fn(move || {
+        let (at, range) = (next?, range_at(next?));
+        next = Some(range.parent as usize).filter(|&parent| parent != at);
+        (range.thread == thread).then_some((at, range))
+    });
+    outward.filter(move |(_, range)| time_ns < range.end_ns)
 }
 
 /// For any time, the latest open step of each series. A step is open from the start of its first
 /// range to the end of its last.
 #[derive(Debug, Default)]
 struct OpenSteps {
-    /// Each time at which the answer changes.
-    times: Vec<i64>,
-    /// For each of those, where the new answer begins in `answers`.
-    starts: Vec<u32>,
-    answers: Vec<u32>,
+    /// Each time at which the answer changes, where the new one begins in `answers`, and its length.
+    changes: PackedTable<3>,
+    answers: PackedTable<1>,
     /// Whether two steps of one series were ever open together.
     has_overlaps: bool,
 }
@@ -164,12 +209,9 @@ impl OpenSteps {
                 index.has_overlaps |= open.len() > 1;
                 latest_of_each.extend(open.last().copied());
             }
-            let first = index.answers.len();
-            index.times.push(time(&simultaneous[0]));
-            index.starts.push(first as u32);
-            let newest = latest_of_each.iter().rev().take(MAX_OPEN_SERIES);
-            index.answers.extend(newest.map(|&(_, at)| at));
-            index.answers[first..].reverse();
+            let oldest_kept = latest_of_each.iter().rev().take(MAX_OPEN_SERIES).last();
+            let kept = oldest_kept.into_iter().flat_map(|oldest| latest_of_each.range(oldest..));
+            index.change(time(&simultaneous[0]), kept.map(|&(_, at)| at as usize));
         }
         index
     }
@@ -179,20 +221,27 @@ impl OpenSteps {
     fn of_disjoint(steps: &[Step], indices: impl Iterator<Item = usize>) -> Self {
         let mut index = Self::default();
         for at in indices {
-            let first = index.answers.len() as u32;
-            index.times.extend([steps[at].start_ns, steps[at].end_ns]);
-            index.starts.extend([first, first + 1]);
-            index.answers.push(at as u32);
+            index.change(steps[at].start_ns, [at]);
+            index.change(steps[at].end_ns, []);
         }
         index
     }
 
-    /// The steps in the order in which they began.
     #[inline]
-    fn at(&self, time_ns: i64) -> impl DoubleEndedIterator<Item = usize> {
-        let next = self.times.partition_point(|&time| time <= time_ns);
-        let start = next.checked_sub(1).map_or(0, |at| self.starts[at]);
-        let end = self.starts.get(next).copied().unwrap_or(start);
-        self.answers[start as usize..end as usize].iter().map(|&step| step as usize)
+    fn change(&mut self, time_ns: i64, open: impl IntoIterator<Item = usize>) {
+        let first = self.answers.len();
+        open.into_iter().for_each(|step| self.answers.push([step as u64]));
+        self.changes.push([
+            from_signed(time_ns),
+            first as u64,
+            (self.answers.len() - first) as u64,
+        ]);
+    }
+
+    /// The open steps after `count` changes, in the order in which they began.
+    #[inline]
+    fn after(&self, count: usize) -> impl DoubleEndedIterator<Item = usize> {
+        let [_, first, length] = count.checked_sub(1).map_or([0; 3], |at| self.changes.get(at));
+        (first..first + length).map(|at| self.answers.get(at as usize)[0] as usize)
     }
 }

@@ -10,8 +10,11 @@ mod index;
 use kernscope_trace::ThreadId;
 
 pub(super) use self::grouping::group_into_steps;
+use self::index::Place;
 pub(super) use self::index::StepIndex;
 use super::{Filter, Joined, Launch, ScopeNode};
+use crate::packed::PackedTable;
+use crate::table::slot;
 
 /// One step of one series.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,13 +37,42 @@ pub struct Step {
     pub whole: bool,
 }
 
+/// By call, the two positions of its [`Place`], which saves a search each time that its step is
+/// asked for. It is empty if there are no steps.
+#[derive(Debug, Default)]
+pub(super) struct CallPlaces(PackedTable<2>);
+
 impl Joined {
+    /// Finds where each call lies among the steps.
+    #[inline]
+    pub(super) fn place_calls(&mut self) {
+        if self.steps.is_empty() {
+            return;
+        }
+        let mut by_thread = Vec::new();
+        let place = |index| {
+            let Launch { thread, start_ns, .. } = self.call_at(index);
+            let place = slot(&mut by_thread, thread.index());
+            *place = self.step_index.place(thread, start_ns, *place);
+            [place.changes as u64, place.ranges as u64]
+        };
+        self.call_places = CallPlaces((0..self.call_count()).map(place).collect());
+    }
+
+    #[inline(always)]
+    fn place_of(&self, call: &Launch) -> Place {
+        let places = &self.call_places.0;
+        let [changes, ranges] = if places.is_empty() { [0; 2] } else { places.get(call.index) };
+        let (thread, time_ns) = (call.thread, call.start_ns);
+        Place { thread, time_ns, ranges: ranges as usize, changes: changes as usize }
+    }
+
     /// The steps that a call belongs to, one at most in each series, as indices into
     /// [`Self::steps`]. In each series it is the step that the calling thread was in, or else the
     /// latest to begin of those that were open in the process.
     #[inline]
     pub fn steps_of(&self, call: &Launch) -> impl Iterator<Item = usize> + use<'_> {
-        self.step_index.in_each_series(&self.steps, call.thread, call.start_ns)
+        self.step_index.in_each_series(&self.steps, self.place_of(call))
     }
 
     /// The steps that a timeline shows, with their indices: those that the job's `filter` chooses,
@@ -55,12 +87,12 @@ impl Joined {
     /// to begin of those that were open in the process.
     #[inline]
     pub fn step_of(&self, call: &Launch) -> Option<usize> {
-        self.step_index.innermost(call.thread, call.start_ns)
+        self.step_index.innermost(self.place_of(call))
     }
 
     /// The step with this number that a range beginning at `start_ns` on `thread` is part of.
     pub fn step_marked(&self, thread: ThreadId, start_ns: i64, number: u64) -> Option<usize> {
-        let mut around = self.step_index.on_thread(thread, start_ns);
-        around.find(|&index| self.steps[index].number == number)
+        let place = self.step_index.place(thread, start_ns, Place::default());
+        self.step_index.on_thread(place).find(|&index| self.steps[index].number == number)
     }
 }
