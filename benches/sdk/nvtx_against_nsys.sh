@@ -11,7 +11,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cc -O2 -isystem "${KERNSCOPE_TEST_NSYS%/*}/nvtx/include" benches/sdk/nvtx_range.c -o "$scratch/ranges" -ldl
 
-for _ in 1 2 3; do
+# Many short runs, so that both tools meet a quiet moment of a shared machine.
+for _ in {1..15}; do
   "$kernscope" run -o "$scratch/run.kscope" -- "$scratch/ranges" | sed -n 's/^ns/ours/p'
   # A range that was dropped would be cheap.
   "$kernscope" report "$scratch/run.kscope" | grep -E '^ +attention +220,000 ' >/dev/null

@@ -133,7 +133,8 @@ pub(crate) fn wants_work() -> bool {
 /// Whether a recording runs, and neither a `measure` call nor a build wants declared work.
 #[inline(always)]
 pub(crate) fn only_a_recording_wants_work() -> bool {
-    Mode::get().recording() && MODE.load(Acquire) & (MEASURING | BUILDING) == 0
+    let mode = MODE.load(Acquire);
+    Mode(mode as u32).recording() && mode & (MEASURING | BUILDING) == 0
 }
 
 /// Turns the listeners off, since a forked child has none of its parent's. It keeps the builds.

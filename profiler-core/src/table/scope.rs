@@ -22,8 +22,8 @@ pub(crate) const MAX_DEPTH: u8 = u8::MAX;
 /// A hash table from `(parent, site)` to the child.
 ///
 /// ```text
-/// bit   63 ........... 32 | 31 ............ 0
-///       the child's cursor | the parent's cursor, and perhaps DETOUR
+/// bit   63 ..................... 32 | 31 ............ 0
+///       the two cursors, XORed      | the parent's cursor, and perhaps DETOUR
 /// ```
 ///
 /// A key's home slot is `hash(parent) + site`. An entry in its home slot doesn't store its site,
@@ -76,13 +76,20 @@ impl Cursor {
     /// The [`child`] of `site`, if its entry is in its home slot.
     #[inline(always)]
     pub fn child(self, site: SiteId) -> Option<Self> {
+        self.change_to_child(site).map(|change| Self(self.0 ^ change))
+    }
+
+    /// The bits in which that child's cursor differs from this one. With them, one instruction moves
+    /// a position, of which the cursor is only a part.
+    #[inline(always)]
+    pub fn change_to_child(self, site: SiteId) -> Option<u32> {
         let word = SLOTS.first(self.0, site.0);
-        (word as u32 == self.0).then_some(Self((word >> 32) as u32))
+        (word as u32 == self.0).then_some((word >> 32) as u32)
     }
 }
 
 fn id_in(word: u64) -> ScopeId {
-    Cursor((word >> 32) as u32).scope()
+    Cursor((word >> 32 ^ word) as u32).scope()
 }
 
 /// What the table knows of a scope.
@@ -171,7 +178,7 @@ fn exact_child(parent: ScopeId, site: SiteId) -> Option<ScopeId> {
         let new = Node { parent, site, depth: above.depth + 1, is_dynamic };
         NODES[id as usize].store(new.pack(), Release);
         let detour = if above.depth < CURSOR_DEPTH_LIMIT { 0 } else { DETOUR };
-        Some(u64::from(Cursor::of(ScopeId(id)).0) << 32 | u64::from(from.0 | detour))
+        Some(u64::from(Cursor::of(ScopeId(id)).0 ^ from.0) << 32 | u64::from(from.0 | detour))
     };
     let matches = |word| {
         let found = node(id_in(word));

@@ -59,10 +59,7 @@ pub(crate) fn open_with_work(
         return range::open_any(opening);
     };
     let below = stack.depth();
-    stack.push(opening);
-    if let Some(events) = stack.events(Mode::get()) {
-        events.work(scope, Work::from_words([flops, bytes, items, data_type]));
-    }
+    stack.push_with(opening, [word::pack(word::WORK, scope.0, 0), flops, bytes, items, data_type]);
     Ticket { scope, below }
 }
 

@@ -38,15 +38,14 @@ impl OpenGuard {
     pub fn open(known: SiteId, site: impl FnOnce() -> SiteId) -> Self {
         let state = owner::state();
         let outside = state.position();
-        let Some(child) = outside.cursor().child(known) else {
+        let Some(inside) = outside.child(known) else {
             std::hint::cold_path();
             return Self::of(open_new(site()));
         };
         if !Mode::get().is_idle() {
             std::hint::cold_path();
-            return Self::of(open_known(child.scope()));
+            return Self::of(open_known(inside.cursor().scope()));
         }
-        let inside = outside.with_cursor(child);
         state.move_cursor(inside);
         Self { inside, outside }
     }
@@ -57,16 +56,15 @@ impl OpenGuard {
     pub fn open_with_work(known: SiteId, general: impl FnOnce(Option<ScopeId>) -> Ticket) -> Self {
         let state = owner::state();
         let outside = state.position();
-        let child = outside.cursor().child(known);
-        if let Some(child) = child
+        let child = outside.child(known);
+        if let Some(inside) = child
             && mode::has_no_listener()
         {
-            let inside = outside.with_cursor(child);
             state.move_cursor(inside);
             return Self { inside, outside };
         }
         std::hint::cold_path();
-        Self::of(general(child.map(Cursor::scope)))
+        Self::of(general(child.map(|inside| inside.cursor().scope())))
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Where a thread is in the scope tree, in one word.
 
-use kernscope_trace::ScopeId;
+use kernscope_trace::{ScopeId, SiteId};
 
 use crate::table::scope::{CURSOR_DEPTH_LIMIT, Cursor, MAX_DEPTH};
 
@@ -46,9 +46,10 @@ impl Position {
         Cursor(self.0 as u32)
     }
 
+    /// The position with its cursor at the child of `site`, if one load finds that.
     #[inline(always)]
-    pub fn with_cursor(self, cursor: Cursor) -> Self {
-        Self(self.0 >> FLOOR_SHIFT << FLOOR_SHIFT | u64::from(cursor.0))
+    pub fn child(self, site: SiteId) -> Option<Self> {
+        self.cursor().change_to_child(site).map(|change| Self(self.0 ^ u64::from(change)))
     }
 
     #[inline(always)]

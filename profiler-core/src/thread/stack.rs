@@ -76,6 +76,12 @@ impl Stack {
     /// Adds a range, and tells whoever listens. The stack must not be full.
     #[inline(always)]
     pub fn push(&mut self, opening: Opening) {
+        self.push_with(opening, []);
+    }
+
+    /// The same, with the words of another event, which is recorded or lost together with the range.
+    #[inline(always)]
+    pub fn push_with<const N: usize>(&mut self, opening: Opening, event: [u64; N]) {
         let Opening { scope, resume, step, payload, token, key, closed } = opening;
         let (step, payload) = (step.get(), payload.get());
         debug_assert!(self.depth() < MAX_DEPTH);
@@ -92,7 +98,7 @@ impl Stack {
         let mut lost = false;
         if let Some(events) = self.events(mode) {
             let kind = if resume { word::BEGIN_RESUME } else { word::BEGIN_CALL };
-            lost = !events.admit(kind, scope.0, []);
+            lost = !events.admit(kind, scope.0, event);
             if let Some(number) = step.filter(|_| !lost) {
                 events.step(number);
             }

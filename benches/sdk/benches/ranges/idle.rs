@@ -28,6 +28,18 @@ fn ranges<const PLACE: usize>() -> Cost {
     })
 }
 
+/// The loop of [`ranges_with_work`], which needs its index, with a plain range.
+fn ranges_without_work<const PLACE: usize>() -> Cost {
+    alone(|| {
+        let _root = range!("root");
+        place_code::<PLACE>();
+        for row in 0..LEAVES as u64 {
+            let _leaf = range!("leaf");
+            black_box(row);
+        }
+    })
+}
+
 fn ranges_with_work<const PLACE: usize>() -> Cost {
     let size = black_box(64_u64);
     alone(|| {
@@ -35,7 +47,7 @@ fn ranges_with_work<const PLACE: usize>() -> Cost {
         place_code::<PLACE>();
         for row in 0..LEAVES as u64 {
             let _leaf = range!("leaf", flops = 2 * row * size, bytes = 4 * size, items = row);
-            black_box(());
+            black_box(row);
         }
     })
 }
@@ -53,6 +65,15 @@ fn spans<const PLACE: usize>() -> Cost {
 
 pub fn kernscope(_: &Path) -> Option<Cost> {
     mean([ranges::<0>, ranges::<16>, ranges::<32>, ranges::<48>])
+}
+
+pub fn without_work(_: &Path) -> Option<Cost> {
+    mean([
+        ranges_without_work::<0>,
+        ranges_without_work::<16>,
+        ranges_without_work::<32>,
+        ranges_without_work::<48>,
+    ])
 }
 
 pub fn with_work(_: &Path) -> Option<Cost> {

@@ -19,13 +19,13 @@ use kernscope::{Session, cuda};
 use kernscope_cuda_support::Fakes;
 use kernscope_test_support::bench::{median, turns, verdict};
 
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 31;
 const LONG_RUNS: usize = 5;
 const LONG_RANGES: f64 = 20e6;
 
 type Case = fn(&Path) -> Option<Cost>;
 
-const CASES: [(&str, Case); 13] = [
+const CASES: [(&str, Case); 14] = [
     ("kernscope, not recording", idle::kernscope),
     ("tracing, no subscriber", idle::tracing),
     ("kernscope, recording", cases::recording),
@@ -35,6 +35,7 @@ const CASES: [(&str, Case); 13] = [
     ("the floor", cases::floor),
     ("puffin", cases::puffin),
     ("fastrace", cases::fastrace),
+    ("kernscope, the same loop without work", idle::without_work),
     ("kernscope, with work, not recording", idle::with_work),
     ("kernscope, with work, recording", cases::with_work),
     ("kernscope, a mark with a payload", cases::marks),
@@ -66,7 +67,7 @@ fn main() {
     let least: [_; CASES.len()] =
         array::from_fn(|at| show(CASES[at].0, rounds[at].iter().map(|cost| cost.thread).collect()));
     let [idle, tracing, recording, many, two, launch, floor, puffin, ..] = least;
-    let [.., idle_work, work, mark, counter] = least;
+    let [.., no_work, idle_work, work, mark, counter] = least;
     let whole = rounds[2].iter().map(|cost| cost.process).collect();
     let whole = show("kernscope, recording, whole process", whole);
     println!();
@@ -77,7 +78,7 @@ fn main() {
     verdict("two threads / recording", two / recording, 1.25);
     verdict("whole process / floor", whole / floor, 2.0);
     verdict("a launch's callbacks / floor", launch / floor, 2.0);
-    verdict("with work / plain, not recording", idle_work / idle, 1.0);
+    verdict("with work / plain, not recording", idle_work / no_work, 1.0);
     verdict("with work, recording / floor", work / floor, 1.5);
     verdict("a counter / a mark", counter / mark, 1.0);
 
