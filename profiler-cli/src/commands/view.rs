@@ -35,13 +35,13 @@ pub fn run(args: Args) -> Result {
     let port = args.port.unwrap_or(0);
     let server = Server::bind(port)
         .map_err(|error| format!("can't listen on port {port}: {error}. Choose another --port."))?;
-    allocator::return_large_blocks();
-    let inputs = Inputs { peaks: args.peaks.to_peaks(), ..args.inputs.open()? };
-    let job = inputs.join()?;
-    let timeline = Timeline::new(&job, &inputs.sources(), &title(&inputs))?;
-    inputs.progress.clear();
-    // The timeline has all that it needs, and an import keeps its whole file in memory.
-    drop((job, inputs));
+    // The timeline has all that it needs, so the job and an import's events are dropped here.
+    let timeline = allocator::returning_large_blocks(|| -> Result<_> {
+        let inputs = Inputs { peaks: args.peaks.to_peaks(), ..args.inputs.open()? };
+        let timeline = Timeline::new(&inputs.join()?, &inputs.sources(), &title(&inputs))?;
+        inputs.progress.clear();
+        Ok(timeline)
+    })?;
 
     let url = format!("http://{}/", server.address());
     output::print(&url)?;

@@ -3,8 +3,7 @@
 //! A process is a group of tracks: a device, a stream, a thread. A track has lanes, and a lane has
 //! as many rows as its events need so as not to overlap.
 //!
-//! The index copies all that it needs into packed tables, which take about half as much as the job.
-//! So the job can be dropped once the index is built.
+//! The index copies all that it needs into packed tables, so the job can be dropped once it is built.
 
 mod arguments;
 mod calls;

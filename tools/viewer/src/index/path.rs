@@ -1,12 +1,13 @@
 //! One rank's critical path, as a row of segments. The cause of each is the one before it.
 
 use kernscope_model::dependencies::{Cause, Owner, Segment};
+use kernscope_model::packed::PackedTable;
 use kernscope_trace::ThreadId;
 use rustc_hash::FxHashMap;
 
 use super::RowEncoding;
 use crate::kind::{Kind, OpGroup};
-use crate::row::Row;
+use crate::row::{Event, Row};
 
 /// What segments of one kind share.
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +36,11 @@ pub(super) struct PathRow {
 /// Takes a path's segments as the walk finds them, the latest first.
 pub(super) struct PathBuilder {
     encoding: RowEncoding,
-    backward: Row,
+    /// Each segment's length, its kind, and how long before the next one it ends. That is nearly always
+    /// 0, so this takes half as much as a row, while the report's tables are at their largest.
+    backward: PackedTable<3>,
+    /// The start of the earliest segment so far.
+    start: Option<u64>,
     groups: Vec<SegmentGroup>,
     /// By process, cause, variant of the owner, and the owner's group or thread.
     numbers: FxHashMap<(usize, u8, u8, usize), usize>,
@@ -43,8 +48,8 @@ pub(super) struct PathBuilder {
 
 impl PathBuilder {
     pub fn new(encoding: RowEncoding) -> Self {
-        let (backward, groups, numbers) = Default::default();
-        Self { encoding, backward, groups, numbers }
+        let (backward, start, groups, numbers) = Default::default();
+        Self { encoding, backward, start, groups, numbers }
     }
 
     #[inline]
@@ -66,13 +71,17 @@ impl PathBuilder {
             self.groups.push(SegmentGroup { process, cause, owner });
             self.groups.len() - 1
         });
-        self.backward.push(self.encoding.event(Kind::Segment(group), start_ns, end_ns));
+        let Event { start, end, kind, .. } =
+            self.encoding.event(Kind::Segment(group), start_ns, end_ns);
+        let gap = self.start.replace(start).map_or(0, |next| next.wrapping_sub(end));
+        self.backward.push([end - start, kind.into(), gap]);
     }
 
     pub fn finish(self) -> PathRow {
-        let mut row = Row::default();
-        for segment in self.backward.iter().rev() {
-            row.push(segment);
+        let (mut row, mut start) = (Row::default(), self.start.unwrap_or(0));
+        for [length, kind, gap] in self.backward.iter().rev() {
+            row.push(Event { start, end: start + length, kind: kind as u32, value: 0 });
+            start = (start + length).wrapping_add(gap);
         }
         row.seal();
         PathRow { row, groups: self.groups }

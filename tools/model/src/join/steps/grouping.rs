@@ -71,38 +71,47 @@ fn add_series(
     steps: &mut Vec<Step>,
     members: &mut Vec<StepRange>,
 ) {
+    let Some(outer) = outer else { return add_steps(ranges.iter(), steps, members) };
     let mut place = Place::default();
     let outer_step = |range: &Range| {
-        place = outer?.place(range.thread, range.start_ns, place);
-        Some(outer?.innermost(place)? as u32)
+        place = outer.place(range.thread, range.start_ns, place);
+        outer.innermost(place).map(|step| step as u32)
     };
     let mut by_outer_step: Vec<_> = ranges.iter().map(outer_step).zip(0_u32..).collect();
     by_outer_step.sort_unstable();
-
     for group in by_outer_step.chunk_by(|a, b| a.0 == b.0) {
-        let group = || group.iter().map(|&(_, index)| &ranges[index as usize]);
-        // Where the numbers never go back, as in most programs, only the last one need be known.
-        let is_monotonic = group().map(number).is_sorted();
-        let call_numbers = || group().filter(|range| range.entry == Entry::Call).map(number);
-        let restarts = !is_monotonic && is_restarting_loop(&call_numbers().collect::<Vec<_>>());
-        let (mut by_number, mut last_call) = (FxHashMap::default(), None);
-        for range in group() {
-            if is_monotonic && !by_number.contains_key(&number(range)) {
-                by_number.clear();
-            }
-            if range.entry == Entry::Call {
-                if restarts && last_call != range.step {
-                    by_number.remove(&number(range));
-                }
-                last_call = range.step;
-            }
-            let step = *by_number.entry(number(range)).or_insert(steps.len());
-            if step == steps.len() {
-                steps.push(begun_by(range));
-            }
-            extend(&mut steps[step], range);
-            members.push(StepRange::new(range, step));
+        add_steps(group.iter().map(|&(_, index)| &ranges[index as usize]), steps, members);
+    }
+}
+
+/// Groups ranges of one series that lie in one step of the series around it, if there is one.
+#[inline]
+fn add_steps<'a>(
+    ranges: impl Iterator<Item = &'a Range> + Clone,
+    steps: &mut Vec<Step>,
+    members: &mut Vec<StepRange>,
+) {
+    // Where the numbers never go back, as in most programs, only the last one need be known.
+    let is_monotonic = ranges.clone().map(number).is_sorted();
+    let call_numbers = || ranges.clone().filter(|range| range.entry == Entry::Call).map(number);
+    let restarts = !is_monotonic && is_restarting_loop(&call_numbers().collect::<Vec<_>>());
+    let (mut by_number, mut last_call) = (FxHashMap::default(), None);
+    for range in ranges {
+        if is_monotonic && !by_number.contains_key(&number(range)) {
+            by_number.clear();
         }
+        if range.entry == Entry::Call {
+            if restarts && last_call != range.step {
+                by_number.remove(&number(range));
+            }
+            last_call = range.step;
+        }
+        let step = *by_number.entry(number(range)).or_insert(steps.len());
+        if step == steps.len() {
+            steps.push(begun_by(range));
+        }
+        extend(&mut steps[step], range);
+        members.push(StepRange::new(range, step));
     }
 }
 
