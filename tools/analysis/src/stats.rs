@@ -1,5 +1,6 @@
 //! Sums that saturate, and order statistics.
 
+use std::cmp::Ordering;
 use std::ops::AddAssign;
 
 use serde::Serialize;
@@ -25,17 +26,26 @@ pub(crate) fn ratio(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
 }
 
-/// The middle value, or the mean of the middle two, or 0 of none. Reorders `values`.
-pub(crate) fn median(values: &mut [u64]) -> u64 {
+/// The middle value, or the `midpoint` of the middle two. Reorders `values`.
+pub(crate) fn median_by<T: Copy>(
+    values: &mut [T],
+    compare: impl Fn(&T, &T) -> Ordering,
+    midpoint: impl Fn(T, T) -> T,
+) -> Option<T> {
     let count = values.len();
     if count == 0 {
-        return 0;
+        return None;
     }
-    let (below, &mut upper, _) = values.select_nth_unstable(count / 2);
-    match below.iter().max() {
-        Some(&lower) if count.is_multiple_of(2) => lower.midpoint(upper),
+    let (below, &mut upper, _) = values.select_nth_unstable_by(count / 2, &compare);
+    Some(match below.iter().copied().max_by(&compare) {
+        Some(lower) if count.is_multiple_of(2) => midpoint(lower, upper),
         _ => upper,
-    }
+    })
+}
+
+/// The median of some times, or 0 of none. Reorders `values`.
+pub(crate) fn median(values: &mut [u64]) -> u64 {
+    median_by(values, u64::cmp, u64::midpoint).unwrap_or(0)
 }
 
 pub(crate) fn median_of(values: impl IntoIterator<Item = u64>) -> u64 {
@@ -100,5 +110,21 @@ impl Spread {
             max_ns: values.iter().copied().max().unwrap_or(0),
             median_ns: median_with_zeros(&mut values, zeros),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_and_rates_have_the_same_median() {
+        let of_rates = |rates: &mut [f64]| median_by(rates, f64::total_cmp, f64::midpoint);
+        assert_eq!((median(&mut [9, 1, 4]), of_rates(&mut [9.0, 1.0, 4.0])), (4, Some(4.0)));
+        assert_eq!(
+            (median(&mut [9, 2, 1, 4]), of_rates(&mut [9.0, 2.0, 1.0, 4.0])),
+            (3, Some(3.0))
+        );
+        assert_eq!((median(&mut []), of_rates(&mut [])), (0, None));
     }
 }

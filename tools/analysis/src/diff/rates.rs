@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Run;
+use crate::stats::median_by;
 use crate::{Rates, Report, ScopePath};
 
 /// Whose work it is.
@@ -72,14 +73,10 @@ pub(super) fn compare(base: &[Run], new: &[Run]) -> Vec<RateChange> {
     let mut all: Vec<_> = all.into_iter().collect();
     all.sort_by_key(|(_, (time_ns, _))| std::cmp::Reverse(*time_ns));
     let changes = all.into_iter().map(|((worker, unit, time), (_, sides))| {
-        let [base_per_s, new_per_s] = sides.map(median);
+        let [base_per_s, new_per_s] =
+            sides.map(|mut rates| median_by(&mut rates, f64::total_cmp, f64::midpoint));
         let unit = ["flops", "bytes", "items"][unit];
         RateChange { worker: worker.clone(), unit, time, base_per_s, new_per_s }
     });
     changes.collect()
-}
-
-fn median(mut rates: Vec<f64>) -> Option<f64> {
-    rates.sort_by(f64::total_cmp);
-    Some(rates.get(rates.len() / 2)?.midpoint(rates[(rates.len() - 1) / 2]))
 }
