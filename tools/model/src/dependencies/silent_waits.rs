@@ -2,7 +2,8 @@
 //!
 //! They are inferred only for a thread that never makes a blocking call to that back end. It waited
 //! if it was quiet from well before a stream ran dry until about then. The thread is the one
-//! that launched the work, or the main thread if a runtime's own thread did that.
+//! that launched the work, or the main thread if a runtime's own thread did that. The main thread
+//! may also wait for a helper's work on a GPU.
 
 use kernscope_trace::{CallKind, ThreadId};
 use rustc_hash::FxHashSet;
@@ -34,8 +35,13 @@ pub(super) fn candidates(graph: &ProcessGraph<'_>) -> Vec<(ThreadId, Drain)> {
     let (mut found, mut most_ns) = (Vec::new(), 0_u64);
     for stream in 0..graph.streams.len() as u32 {
         let mut ops = graph.stream_ops(stream).peekable();
+        let mut latest_launch = None;
         while let Some((at, op)) = ops.next() {
-            let Some(launch) = op.op.launch() else { continue };
+            // A GPU's operation with no launch, such as a copy in ONNX Runtime's trace, is taken to be
+            // waited for by the thread that launched the one ahead of it.
+            latest_launch =
+                op.op.launch().or_else(|| latest_launch.filter(|_| !graph.runs_on_cpu(op.op)));
+            let Some(launch) = latest_launch else { continue };
             let is_cpu_program = launch.kind == CallKind::Program && graph.runs_on_cpu(op.op);
             let drain = Drain { end_ns: op.end_ns, op: at, is_cpu_program };
             if elapsed(launch.end_ns(), op.end_ns) >= SHORTEST_NS
@@ -47,6 +53,9 @@ pub(super) fn candidates(graph: &ProcessGraph<'_>) -> Vec<(ThreadId, Drain)> {
                 let thread = if graph.dispatches(&launch) { graph.main } else { launch.thread };
                 most_ns = most_ns.saturating_add(elapsed(launch.end_ns(), op.end_ns));
                 found.push((launch.backend, thread, drain));
+                if !graph.runs_on_cpu(op.op) && graph.helps_main(&launch) {
+                    found.push((launch.backend, graph.main, drain));
+                }
             }
         }
     }

@@ -14,7 +14,7 @@ use kernscope_trace::{CallKind, Producer, ThreadId};
 
 use super::graph::{OpRef, Point, ProcessGraph, WaitKind};
 use super::unknown::{overlaps, union};
-use crate::join::{Launch, ScopeNode, elapsed};
+use crate::join::{Joined, Launch, ScopeNode, elapsed};
 
 /// A thread that pauses for less than this between two tasks was not waiting to be given the second.
 pub(super) const IDLE_NS: u64 = 50_000;
@@ -31,6 +31,20 @@ impl ProcessGraph<'_> {
             && launch.thread != self.main
             && !self.helpers.contains(&launch.thread)
             && self.joined.thread_log.extent(launch.thread).is_none()
+    }
+
+    /// Whether a thread of a framework's made this launch while it worked for the main thread.
+    pub(super) fn helps_main(&self, launch: &Launch) -> bool {
+        // The importer nests the ranges of PyTorch's backward thread under the main thread's, so a
+        // compiled backward graph's launches have a scope, and their thread is no helper.
+        let Joined { scopes, thread_log, .. } = self.joined;
+        let is_nested = || {
+            let mut callers = scopes.ancestors(launch.scope).map(|scope| thread_log.caller(scope));
+            callers.any(|caller| caller == Some(self.main))
+        };
+        launch.thread != self.main
+            && (self.helpers.contains(&launch.thread)
+                || self.joined.process.imported && is_nested())
     }
 
     /// If XLA's pool began a program just as a thunk ended, that thunk. A program that the main
