@@ -32,6 +32,10 @@ impl Counts {
         self.launched.load(Relaxed)
     }
 
+    pub fn recorded(&self) -> u64 {
+        self.recorded.load(Relaxed)
+    }
+
     /// A lower bound on how many of the first `launched` launches have no record. It is only a bound
     /// because the records of later launches are counted too.
     pub fn missing(&self, launched: u64) -> u64 {

@@ -20,12 +20,18 @@ use crate::{Error, Libraries, activity, correlation, counts, early_start, failur
 
 /// How long a record may take to arrive after the flush that should have delivered it.
 const LATE_RECORD_TIMEOUT: Duration = Duration::from_secs(1);
+/// Kernels that have had no record for this long may have lost them to another profiler.
+const STALL_TIME: Duration = Duration::from_millis(500);
+/// How long the last flush waits for such records. A recorder gives a back end 0.5 s to stop.
+const STALLED_RECORD_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Held over a flush and the reports that follow it, so that the next thread to flush has seen both.
 static FLUSH_LOCK: Mutex<()> = Mutex::new(());
 /// Since when finished kernels have had no records. `measure` waits in short slices, so this has to
 /// outlast one wait.
 static RECORDS_MISSING_SINCE: Mutex<Option<Instant>> = Mutex::new(None);
+/// While some kernels lack records: how many records had arrived, and since when it has been so many.
+static STALL: Mutex<Option<(u64, Instant)>> = Mutex::new(None);
 
 /// Has CUPTI return its buffers, and reports what it has dropped.
 pub fn flush(cupti: &Cupti, port: Port, forced: bool) {
@@ -41,6 +47,13 @@ pub fn flush(cupti: &Cupti, port: Port, forced: bool) {
     port.lost("cupti_dropped", dropped);
     // CUPTI doesn't say what it dropped, and the launches that lack records must not be waited for.
     counts::KERNELS.add_records(dropped);
+
+    let (mut stall, recorded) = (lock(&STALL), counts::KERNELS.recorded());
+    if counts::KERNELS.are_equal() {
+        *stall = None;
+    } else if stall.is_none_or(|(before, _)| before != recorded) {
+        *stall = Some((recorded, Instant::now()));
+    }
 }
 
 /// Whether records have been missing for so long that they will not come. If so, it reports that.
@@ -121,12 +134,14 @@ pub fn wait_for_launches(libraries: &Libraries, port: Port, deadline: Instant) -
 /// Takes the last records, finished or not, after the callbacks have been switched off.
 pub fn finish(cupti: &Cupti, port: Port) {
     flush(cupti, port, false);
+    let is_stalled = lock(&STALL).is_some_and(|(_, since)| since.elapsed() >= STALL_TIME);
     let buffers = Checkpoint::now();
     if !buffers.all_returned() {
         correlation::observe(correlation::latest() + 1, false);
         flush(cupti, port, true);
         let mut graphs = launches::enqueued();
-        poll::until(LATE_RECORD_TIMEOUT, || {
+        let timeout = if is_stalled { STALLED_RECORD_TIMEOUT } else { LATE_RECORD_TIMEOUT };
+        poll::until(timeout, || {
             let all_returned = buffers.all_returned();
             activity::report_deferred();
             launches::close_complete(&mut graphs, |launch| launch.has_records);
@@ -134,5 +149,16 @@ pub fn finish(cupti: &Cupti, port: Port) {
             all_returned || has_all_records || failure::has_failed()
         });
     }
+    // At exit and after a capture nothing asks the device whether it has finished, so
+    // `wait_for_launches` has not judged these. A running kernel would have left an untimed record.
+    let missing = counts::KERNELS.missing(counts::KERNELS.launched());
+    if is_stalled && missing > 0 && !failure::has_failed() {
+        port.note(&format!(
+            "CUPTI delivered no records for {missing} of the kernels. Unless they were still \
+             running, another profiler in this process, such as torch.profiler, has taken them. Turn \
+             that profiler off, or set KERNSCOPE_CUDA=off to leave CUDA to it."
+        ));
+    }
+    *lock(&STALL) = None;
     *lock(&RECORDS_MISSING_SINCE) = None;
 }

@@ -31,6 +31,9 @@ const STOPPING_TICK: Duration = Duration::from_millis(2);
 
 const DEVICE_BUSY: &str =
     "The device was still busy when the time to stop ran out, so its last work is missing.";
+/// The same after a wait that could not ask the device.
+const LAUNCHES_UNREPORTED: &str = "Some launches had no operation when the time to stop ran out. \
+    Either the device was still busy, or their records were lost.";
 const PROGRAM_UNREPORTED: &str = "A graph or program had no operation when the time to stop ran \
     out. Either it is empty, or the device was still busy and its work is missing.";
 
@@ -91,7 +94,7 @@ impl Supervisor {
             let overdue = Instant::now().saturating_duration_since(overdue_from) > GRACE;
             match news.recv_timeout(STOPPING_TICK) {
                 Ok(missing) => {
-                    self.note_missing(missing);
+                    self.note_missing(missing, synchronize);
                     overdue_from = deadline.max(Instant::now());
                 }
                 Err(RecvTimeoutError::Timeout) if overdue => {
@@ -117,8 +120,10 @@ impl Supervisor {
         }
     }
 
-    fn note_missing(&self, missing: Missing) {
-        if missing.launches > 0 || missing.unconfirmed {
+    fn note_missing(&self, missing: Missing, synchronize: Synchronize) {
+        if missing.launches > 0 && synchronize == Synchronize::Never {
+            self.inbox.note(LAUNCHES_UNREPORTED);
+        } else if missing.launches > 0 || missing.unconfirmed {
             self.inbox.note(DEVICE_BUSY);
         } else if missing.programs > 0 {
             self.inbox.note(PROGRAM_UNREPORTED);

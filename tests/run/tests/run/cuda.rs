@@ -62,6 +62,22 @@ fn a_refusal_by_cupti_is_explained_and_the_program_carries_on() {
 }
 
 #[test]
+fn another_profiler_that_takes_the_records_is_named_as_the_cause() {
+    let mut program = this_test(|| {
+        let stream = Gpu::open(0).stream();
+        stream.run("before", 1_000);
+        call("fake_take_buffers", &[]);
+        stream.run("after", 1_000);
+        stream.synchronize();
+    });
+    let report = Run::ok(&[], Fakes::new().apply(&mut program)).report();
+    let notes = report["notes"].to_string();
+    assert!(notes.contains("such as torch.profiler, has taken them"), "{notes}");
+    assert!(!notes.contains("The device was still busy"), "{notes}");
+    assert_eq!(report["verdict"], "inconclusive");
+}
+
+#[test]
 #[ignore = "needs a C compiler and NVTX's headers"]
 fn a_c_programs_kernels_land_on_its_nvtx_ranges_and_on_xlas_ops() {
     let folder = tempfile::tempdir().unwrap();
