@@ -58,7 +58,8 @@ pub fn run(args: Args) -> Result {
     let inputs = Inputs { peaks: args.peaks.to_peaks(), ..args.input.open()? };
     args.check_output(&inputs)?;
     let (job, sources) = (inputs.join()?, inputs.sources());
-    let mut notes: Vec<_> = job.processes.iter().flat_map(export::missing_data_notes).collect();
+    let missing = |joined| export::missing_data_notes(&job, joined);
+    let mut notes: Vec<_> = job.processes.iter().flat_map(missing).collect();
     match args.to {
         Format::Xspace => notes.extend(xspace::write(&job, &sources, &args.output)?),
         Format::Parquet => parquet::write(&job, &sources, &args.output)?,

@@ -19,8 +19,9 @@ Examples:
   kernscope what-if logs/ --faster gemm=1.5 --faster load_batch=inf
   kernscope what-if trace.json.gz --faster gemm=2 --scope decoder --format json")]
 pub struct Args {
-    /// A scope with all that is under it, or a kernel, and how many times as fast it is to be. A
-    /// factor below 1 is slower, and inf is no time at all. May be repeated
+    /// A scope with all that is under it, a kernel, or a function's device work, and how many times
+    /// as fast it is to be. A factor below 1 is slower, and inf is no time at all.
+    /// May be repeated
     #[arg(long, value_name = "NAME=FACTOR", required = true)]
     faster: Vec<Speedup>,
     /// Text is cut to a few ranks and series; JSON holds them all

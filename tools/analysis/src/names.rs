@@ -1,5 +1,8 @@
 //! Shortening kernels' names, and telling from a name what a kernel does.
 
+pub(crate) use kernscope_model::roles::is_communication;
+use kernscope_model::text::without_groups;
+
 use crate::demangle;
 
 /// Templates that libraries wrap a kernel's real work in.
@@ -91,65 +94,10 @@ fn without_return_type(text: &str) -> &str {
     text.rfind(top_level_space).map_or(text, |space| &text[space + 1..])
 }
 
-/// `text` less whatever is in round, curly or square brackets.
-fn without_groups(text: &str) -> String {
-    let mut depth = 0_usize;
-    let outside = |&c: &char| {
-        depth += usize::from(matches!(c, '(' | '{' | '['));
-        let kept = depth == 0;
-        depth = depth.saturating_sub(usize::from(matches!(c, ')' | '}' | ']')));
-        kept
-    };
-    text.chars().filter(outside).collect()
-}
-
 /// What a scope's name becomes without a part that differs from one build to the next, if it has one.
 pub(crate) fn stable_name(name: &str) -> Option<String> {
     const COMPILED_GRAPH: &str = "## Call CompiledFxGraph ";
     name.starts_with(COMPILED_GRAPH).then(|| format!("{COMPILED_GRAPH}##"))
-}
-
-/// Whether a kernel of this name moves data between ranks.
-pub(crate) fn is_communication(name: &str) -> bool {
-    const LIBRARIES: [&str; 10] = [
-        "crossdevicereduce",
-        "customallreduce",
-        "deepep",
-        "msccl",
-        "nccl",
-        "nvshmem",
-        "pplx",
-        "rccl",
-        "rocshmem",
-        "userbuffers",
-    ];
-    const COLLECTIVES: [&str; 7] = [
-        "all2all",
-        "allgather",
-        "allreduce",
-        "alltoall",
-        "collectivepermute",
-        "reducescatter",
-        "sendrecv",
-    ];
-    /// DeepEP's inner namespaces, which are all that some tools keep of its kernels' names.
-    const NAMESPACES: [&str; 2] = ["internode", "intranode"];
-    /// Kernels of those libraries that only prepare metadata on one device.
-    const LOCAL_KERNELS: [&str; 1] = ["get_dispatch_layout"];
-
-    // Template arguments and parameters name types, which say nothing of what the kernel does.
-    let bare = without_groups(&demangle(name)).replace("<unnamed>::", "").to_ascii_lowercase();
-    let function = bare.split('<').next().unwrap_or_default();
-    let words: Vec<_> = function.split(['_', '-', ':', ' ']).collect();
-    let is_named = (0..words.len()).any(|first| {
-        let letters = words[first..words.len().min(first + 3)].concat();
-        LIBRARIES
-            .iter()
-            .chain(&COLLECTIVES)
-            .chain(&NAMESPACES)
-            .any(|name| letters.starts_with(name))
-    });
-    is_named && !LOCAL_KERNELS.iter().any(|local| function.ends_with(local))
 }
 
 #[cfg(test)]
@@ -182,29 +130,6 @@ mod tests {
     fn a_name_that_is_not_cpp_is_kept_whole() {
         for name in ["f", "Memcpy HtoD (Pageable -> Device)", "gemm<f32, 8>", "Mlp::up", "_Z"] {
             assert_eq!(short_name(name), name);
-        }
-    }
-
-    #[test]
-    fn collectives_are_told_from_reductions() {
-        for name in [
-            "ncclDevKernel_Generic(ncclDevComm*)",
-            "all-reduce.3",
-            "multimem_all_reduce",
-            "void deep_ep::internode::dispatch<false, 8>(int4*)",
-            "_ZN7deep_ep9intranode7combineEPi",
-            "internode_ll::combine<7168>",
-        ] {
-            assert!(is_communication(name), "{name}");
-        }
-        for name in [
-            "small_reduce",
-            "reduce_kernel",
-            "void copy<ncclHalf>(int)",
-            "moe::dispatch(ncclComm*)",
-            "deep_ep::layout::get_dispatch_layout<256>()",
-        ] {
-            assert!(!is_communication(name), "{name}");
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use kernscope_model::dependencies::{Awaited, ProcessGraph, Reason};
 use kernscope_model::join::{Job, Joined, JoinedOp, Launch};
+use kernscope_model::roles;
 use kernscope_trace::{BackendId, DeviceId, OpKind};
 use serde::Serialize;
 
@@ -159,10 +160,7 @@ impl Tracer<'_> {
         Some(TraceBack {
             correlation,
             rank: self.joined.rank,
-            label: crate::summary::roles::label(
-                self.joined,
-                crate::summary::roles::is_rank(self.joined, []),
-            ),
+            label: roles::label(self.joined, roles::is_rank(self.joined, [])),
             source: self.joined.backends[self.backend.index()].source.clone(),
             call: call.map(|call| self.describe_call(call)),
             waited_for: (awaited.into_iter().flatten())

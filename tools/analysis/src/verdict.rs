@@ -168,14 +168,9 @@ fn overlong_records(process: usize, report: &Report) -> Option<String> {
 
 /// The rank with the largest share of its critical path unknown, if that is large.
 fn unknown_time(report: &Report) -> Option<Doubt> {
-    // Nobody expects the time between two captures to be explained.
     let known = report.critical_paths.iter().zip(&report.processes).map(|(path, process)| {
-        let paused_ns = process.unrecorded_ns;
-        (
-            path.causes.unknown.saturating_sub(paused_ns),
-            path.total_ns.saturating_sub(paused_ns),
-            path.rank,
-        )
+        let causes = process.recorded(path.causes);
+        (causes.unknown, causes.total_ns(), path.rank)
     });
     let (unknown_ns, total_ns, rank) =
         known.max_by(|a, b| ratio(a.0, a.1).total_cmp(&ratio(b.0, b.1)))?;

@@ -44,6 +44,9 @@ pub(crate) fn explain<'a>(
         found.extend(queued_work(process, path_ns, &delays));
     }
     report.critical_paths = tracer.finish(&hosts);
+    for (path, process) in report.critical_paths.iter_mut().zip(&report.processes) {
+        path.bound_by = process.recorded(path.causes).bound_by();
+    }
     copy_to_scope_rows(summary, report);
     report.notes.extend(skew_note(summary));
     Ok(found)

@@ -7,6 +7,7 @@
 //! - [`timeline`] yields what is too large to keep: finished ranges, spans and marks from another
 //!   pass over the sources, and from those the projections of scopes onto streams.
 //! - [`dependencies`] says what waited for what, and from that gives critical paths and predictions.
+//! - [`roles`] says which processes are ranks.
 //! - [`peaks`] says how fast a device could be, and how near some work came to that.
 //!
 //! The report, the viewer and the exports read only these, and never interpret raw host events.
@@ -20,6 +21,8 @@ pub mod join;
 #[cfg(feature = "read")]
 pub mod parallel;
 pub mod peaks;
+#[cfg(feature = "read")]
+pub mod roles;
 mod table;
 #[cfg(feature = "read")]
 pub mod text;

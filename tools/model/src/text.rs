@@ -24,6 +24,18 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
     }
 }
 
+/// `text` less whatever is in round, curly or square brackets.
+pub fn without_groups(text: &str) -> String {
+    let mut depth = 0_usize;
+    let outside = |&c: &char| {
+        depth += usize::from(matches!(c, '(' | '{' | '['));
+        let kept = depth == 0;
+        depth = depth.saturating_sub(usize::from(matches!(c, ')' | '}' | ']')));
+        kept
+    };
+    text.chars().filter(outside).collect()
+}
+
 /// A string that fails a write instead of growing past `limit` bytes.
 struct BoundedString {
     text: String,

@@ -57,11 +57,22 @@ pub struct Args {
 }
 
 const NOTHING_TO_RECORD: &str = "It used no NVTX, CUDA, OpenCL or kernscope annotation that kernscope \
-    could see. --sample shows where its CPU time goes. A statically linked program must call \
-    kernscope::init().";
+    could see, outside any session of its own. --sample shows where its CPU time goes. A statically \
+    linked program must call kernscope::init().";
+
+/// `--sample` names no Python function, so it is no help here.
+const NOTHING_IN_PYTHON: &str = "It used no NVTX, CUDA or OpenCL that kernscope could see. For JAX or \
+    PyTorch on a CPU, record with jax.profiler.trace(FOLDER) or with \
+    torch.profiler.profile(with_stack=True), and give that trace to `kernscope report`.";
 
 const NOTHING_TO_SAMPLE: &str = "Sampling needs a dynamically linked program that uses more than \
     about 20 ms of CPU time.";
+
+/// Whether `program` is Python's interpreter or one of its scripts.
+fn is_python(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("python") || name.ends_with(".py")
+}
 
 pub fn run(args: Args) -> Result {
     // The program may change its directory before it starts recording.
@@ -91,6 +102,9 @@ pub fn run(args: Args) -> Result {
     let reported = match (written.is_empty(), status.success()) {
         (true, true) if args.stacks.sample => {
             Err(format!("{name} {no_trace}. {NOTHING_TO_SAMPLE}").into())
+        }
+        (true, true) if is_python(program.as_ref()) => {
+            Err(format!("{name} {no_trace}. {NOTHING_IN_PYTHON}").into())
         }
         (true, true) => Err(format!("{name} {no_trace}. {NOTHING_TO_RECORD}").into()),
         (true, false) => Err(format!("{name} failed ({status}), and {no_trace}").into()),

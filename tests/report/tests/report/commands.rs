@@ -232,6 +232,15 @@ fn run_reports_once_on_the_readmes_example() {
 
 #[cfg(unix)]
 #[test]
+fn run_points_python_that_used_no_device_to_its_frameworks_profiler() {
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink("/bin/sh", folder.path().join("python3")).unwrap();
+    let said = outcome(cli().current_dir(&folder).args(["run", "./python3", "-c", "true"])).1;
+    assert!(said.contains("jax.profiler.trace") && !said.contains("--sample"), "{said}");
+}
+
+#[cfg(unix)]
+#[test]
 fn run_blames_a_missing_init_only_if_the_program_succeeded() {
     let folder = tempfile::tempdir().unwrap();
     let said = |script| outcome(cli().current_dir(&folder).args(["run", "sh", "-c", script])).1;

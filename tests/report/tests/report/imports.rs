@@ -146,3 +146,43 @@ fn an_xspace_that_was_copied_as_text_is_refused_as_damaged() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("the XSpace is damaged"));
 }
+
+/// The text of a case's report on one line.
+fn words_of(name: &str) -> String {
+    text_of(&case(name)).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_host_that_goes_on_just_as_the_device_finishes_was_waiting_for_it() {
+    // The last work of a step is launched by the backward thread in one, and has no launch in the other.
+    for (name, compute_ns) in
+        [("compiled-a.json", 29_700_000), ("onnxruntime-cuda.json", 4_000_000)]
+    {
+        let path = &report([case(name)])["critical_paths"][0];
+        assert_eq!(path["bound_by"], "device", "{name}");
+        assert_eq!(path["causes"]["compute"], compute_ns, "{name}");
+    }
+}
+
+#[test]
+fn a_host_that_outlasts_a_busy_device_is_told_how_little_it_can_gain() {
+    // The range goes on for 0.9 ms after 4 ms of kernels, and no call waits for them.
+    let text = words_of("other-device.json");
+    assert!(text.contains("Bound by the host"), "{text}");
+    assert!(
+        text.contains(
+            "computes for 80% of that time, so a faster host alone saves at most 1.00 ms"
+        ),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_time_between_captures_neither_bounds_the_run_nor_idles_the_device() {
+    let found = report([case("one-process-twice")]);
+    assert_eq!([&found["verdict"], &found["critical_paths"][0]["bound_by"]], ["healthy", "device"]);
+    assert_eq!(found["critical_paths"][0]["causes"]["unknown"], 985_000_000);
+    let text = words_of("one-process-twice");
+    let bound = "Bound by the device: the critical path of 39.0 ms is 99% compute. That leaves out 985 ms between captures.";
+    assert!(text.contains(bound) && text.contains("cupti #0 1 39.0 ms 99% 100 µs"), "{text}");
+}

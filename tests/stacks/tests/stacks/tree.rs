@@ -1,6 +1,6 @@
 //! The tree of source functions, on traces with every stack and time chosen.
 
-use kernscope_analysis::{FunctionRow, Report, TextOptions};
+use kernscope_analysis::{FunctionRow, Report, Speedup, TextOptions, WhatIf};
 use kernscope_model::join::{Filter, Job, Options};
 use kernscope_test_traces::{MS, Trace, US};
 use kernscope_trace::*;
@@ -145,4 +145,51 @@ fn a_very_deep_stack_is_cut_and_keeps_its_time() {
     let report = report(&trace);
     assert_eq!(report.functions.len(), 128);
     assert_eq!(report.functions[127].device_self_ns, 10 * US as u64);
+}
+
+#[test]
+fn what_if_changes_the_device_work_of_a_function_and_says_why_not_its_host_time() {
+    let mut trace = Trace::new();
+    launch(&mut trace, "main/attention/lib:matmul", 0, 4 * MS);
+    launch(&mut trace, "main/mlp/lib:matmul", 4 * MS, 10 * MS);
+    sample(&mut trace, "", "main/load", MS, None);
+    let job = Job::read(&[&trace], &Options::default()).unwrap();
+    let predict =
+        |name: &str| WhatIf::new(&job, &[&trace], &[Speedup { name: name.into(), factor: 2.0 }]);
+    for name in ["mlp", "mlp/matmul"] {
+        let found = predict(name).unwrap();
+        assert_eq!(found.base_ns - found.predicted_ns, 5 * MS as u64, "{name}");
+        assert!(found.changes[0].is_function && found.changes[0].device_ops == 1, "{name}");
+    }
+    assert_eq!(predict("matmul").unwrap().changes[0].device_ns, 14 * MS as u64);
+    let refusal = predict("load").unwrap_err().to_string();
+    assert!(refusal.contains("put a scope around it"), "{refusal}");
+}
+
+#[test]
+fn thunks_in_no_function_get_the_busy_time_that_the_functions_leave() {
+    let mut trace = Trace::new();
+    let backend = Backend { source: "xla-cpu".into(), unavailable: None };
+    trace.records.push(Record::Backend(BackendId(0), backend));
+    for (stream, path, duration) in [(1, "main", 80), (2, "main", 80), (3, "", 100)] {
+        trace.stream = stream;
+        launch(&mut trace, path, stream as i64 * 10 * US, duration * MS);
+    }
+    let text = report(&trace).to_string();
+    let share = |name: &str| {
+        let row = text.lines().find(|line| line.starts_with(name)).expect(&text);
+        row.split(' ').find(|cell| cell.ends_with('%')).expect(&text)
+    };
+    assert_eq!([share("main"), share("(in no named function)")], ["80%", "20%"], "{text}");
+}
+
+#[test]
+fn samples_that_have_no_names_say_how_to_get_them() {
+    let hint = |path| {
+        let mut trace = Trace::new();
+        sample(&mut trace, "", path, 0, None);
+        let text = report(&trace).to_string();
+        text.split_whitespace().collect::<Vec<_>>().join(" ").contains("the trace at its -o path")
+    };
+    assert_eq!([hint(""), hint("main")], [true, false]);
 }

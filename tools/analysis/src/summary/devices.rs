@@ -41,6 +41,9 @@ pub struct DeviceRow {
     pub hidden_communication_ns: u64,
     /// Those that ran anything.
     pub streams: Vec<StreamRow>,
+    /// The part of `idle_ns` that lies between two captures of its process.
+    #[serde(skip)]
+    pub(crate) unrecorded_ns: u64,
     #[serde(skip)]
     pub(crate) process: usize,
     #[serde(skip)]
@@ -169,6 +172,9 @@ fn row(
         StreamRow { id: stream, name, ops: tally.ops, sum_ns: tally.sum_ns }
     };
     let span_ns = length(first, busy.end);
+    let unrecorded = joined.process.unrecorded.iter();
+    let unrecorded_ns =
+        sum(unrecorded.map(|&(start, end)| length(start.max(first), end.min(busy.end))));
     DeviceRow {
         rank: joined.rank,
         source: joined.source_of(id).to_owned(),
@@ -179,6 +185,7 @@ fn row(
         span_ns,
         busy_ns: busy.length,
         idle_ns: span_ns - busy.length,
+        unrecorded_ns: unrecorded_ns.min(span_ns - busy.length),
         compute_ns: compute.length,
         copy_ns: copy.length,
         communication_ns: communication.length,

@@ -11,7 +11,6 @@ pub(crate) mod overlong;
 pub(crate) mod processes;
 mod rank_scopes;
 pub(crate) mod ranks;
-pub(crate) mod roles;
 pub(crate) mod sampled;
 pub(crate) mod scopes;
 pub(crate) mod steps;

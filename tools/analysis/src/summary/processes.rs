@@ -1,13 +1,14 @@
 //! Whose traces a report is of.
 
 use kernscope_model::join::Job;
+use kernscope_model::roles;
 use kernscope_model::timeline::WallTime;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use crate::Causes;
 use crate::Report;
 use crate::job_summary::ProcessSummary;
-use crate::summary::roles;
 
 /// One process of the job.
 #[derive(Debug, Clone, Serialize)]
@@ -85,6 +86,12 @@ impl BackendRow {
 }
 
 impl ProcessRow {
+    /// The parts of its critical path without the time between its captures, which nobody expects to
+    /// be explained.
+    pub(crate) fn recorded(&self, causes: Causes) -> Causes {
+        Causes { unknown: causes.unknown.saturating_sub(self.unrecorded_ns), ..causes }
+    }
+
     pub(crate) fn new(member: &ProcessSummary<'_>, wall: &WallTime, job: &Job) -> Self {
         let (joined, process) = (member.joined, &member.joined.process);
         let backends = joined.backends.iter().filter(|backend| !backend.source.is_empty());

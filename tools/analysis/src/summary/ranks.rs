@@ -1,5 +1,6 @@
 //! How the processes of a job compare.
 
+use kernscope_model::roles;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
@@ -104,7 +105,7 @@ impl<'a> RankSet<'a> {
         let (mut ranks, mut places) = (Vec::new(), Vec::new());
         for member in &summary.processes {
             let is_rank = (works(member) || !busy.contains(&member.joined.source))
-                && super::roles::is_rank(member.joined, &summary.job.processes);
+                && roles::is_rank(member.joined, &summary.job.processes);
             places.push(is_rank.then_some(ranks.len()));
             if is_rank {
                 ranks.push(member);

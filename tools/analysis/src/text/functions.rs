@@ -105,7 +105,7 @@ pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis) {
     let chosen = choose(rows, &wholes, page.limit(ROWS));
     let mut table: Vec<_> =
         chosen.iter().map(|&(index, depth)| wholes.cells(&rows[index], depth)).collect();
-    if let Some(rest) = outside_every_function(report) {
+    if let Some(rest) = outside_every_function(report, &wholes) {
         let mut cells = wholes.cells(&rest, 0);
         cells[0] = "(in no named function)".into();
         table.push(cells);
@@ -143,8 +143,9 @@ pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis) {
     }
 }
 
-/// The device time and the samples that have no stack, or only frames that are folded.
-fn outside_every_function(report: &Report) -> Option<FunctionRow> {
+/// The device time and the samples that have no stack, or only frames that are folded. Its busy
+/// time is the time in which no function's thunk ran beside it, so that the shares add up.
+fn outside_every_function(report: &Report, wholes: &Wholes) -> Option<FunctionRow> {
     let all = report.totals.all;
     let rest = |whole: u64, part: fn(&FunctionRow) -> u64| {
         let outermost = report.functions.iter().filter(|row| row.path.len() == 1);
@@ -155,6 +156,7 @@ fn outside_every_function(report: &Report) -> Option<FunctionRow> {
         device_ops: rest(all.ops, |row| row.device_ops),
         device_ns: rest(all.sum_ns, |row| row.device_ns),
         cpu_ns: rest(all.cpu_ns, |row| row.cpu_ns),
+        busy_ns: wholes.busy_ns.map(|busy_ns| rest(busy_ns, |row| row.busy_ns.unwrap_or(0))),
         sampled_ns: Some(rest(sampled_ns, |row| row.sampled_ns.unwrap_or(0))),
         ..FunctionRow::default()
     };

@@ -31,6 +31,10 @@ pub(super) fn write(page: &mut Page, report: &Report) {
             " {share} ran in thread pools, and counts for the function that was calling a library."
         );
     }
+    if sampled.samples > 0 && report.functions.is_empty() {
+        text += " None has a function's name. `kernscope run` adds names when the program has ended, \
+                 and only to the trace at its -o path, so give it the path of the program's own session.";
+    }
     page.paragraph(DIM, &text);
 
     let is_large = |part: &Breakdown| ratio(part.sampled_ns, sampled.total_ns) >= LEAST_SHARE;

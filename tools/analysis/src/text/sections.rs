@@ -145,12 +145,13 @@ pub(super) fn devices(page: &mut Page, report: &Report) {
         let name = if row.name.is_empty() { &row.source } else { &row.name };
         let if_any =
             |time_ns: u64, cell: String| if time_ns > 0 && splits { cell } else { String::new() };
+        let span_ns = row.span_ns - row.unrecorded_ns;
         vec![
             format!("{rank}{name} #{}", row.ordinal),
             count(row.streams.len() as u64),
-            time(row.span_ns),
-            if row.span_ns > 0 { percent(row.busy_ns, row.span_ns) } else { String::new() },
-            time(row.idle_ns),
+            time(span_ns),
+            if span_ns > 0 { percent(row.busy_ns, span_ns) } else { String::new() },
+            time(row.idle_ns - row.unrecorded_ns),
             if_any(row.compute_ns, time(row.compute_ns)),
             if_any(row.copy_ns, time(row.copy_ns)),
             if_any(row.communication_ns, time(row.communication_ns)),

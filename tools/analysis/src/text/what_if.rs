@@ -20,7 +20,11 @@ fn describe(target: &Target) -> String {
         (true, _) => format!("{} on the host, and {ops}", time(target.host_ns)),
         (false, _) => ops,
     };
-    let kind = if target.is_scope { "scope" } else { "kernel" };
+    let kind = match (target.is_scope, target.is_function) {
+        (true, _) => "scope",
+        (false, true) => "the device work of function",
+        (false, false) => "kernel",
+    };
     format!("{kind} `{}` ({work}) {change}", head(&target.name, 60))
 }
 

@@ -8,13 +8,13 @@ use std::str::FromStr;
 
 use kernscope_model::dependencies::Graph;
 use kernscope_model::join::{Job, ScopePath};
+use kernscope_model::roles;
 use kernscope_trace::{Source, SourceError};
 use serde::Serialize;
 
 use crate::SCHEMA;
 use crate::names::is_communication;
 use crate::stats::length;
-use crate::summary::roles;
 
 /// Asks for the scopes and kernels of one name to be faster.
 #[derive(Debug, Clone, PartialEq)]
@@ -68,8 +68,11 @@ pub struct Target {
     pub name: String,
     /// The factor. JSON has null for infinity.
     pub factor: f64,
-    /// Whether it names a scope. If not, it names kernels alone.
+    /// Whether it names a scope.
     pub is_scope: bool,
+    /// Whether it names a source function, whose operations change and whose host time doesn't. If
+    /// it names neither, it names kernels.
+    pub is_function: bool,
     /// The host time in those scopes, waits included.
     pub host_ns: u64,
     /// The operations of that name, or in those scopes.

@@ -24,13 +24,25 @@ pub(super) fn resolve(
     let mut targets = Vec::new();
     for speedup in speedups {
         let Speedup { name, factor } = speedup.clone();
-        let mut target =
-            Target { name, factor, is_scope: false, host_ns: 0, device_ops: 0, device_ns: 0 };
+        let mut target = Target {
+            name,
+            factor,
+            is_scope: false,
+            is_function: false,
+            host_ns: 0,
+            device_ops: 0,
+            device_ns: 0,
+        };
         for (joined, scales) in job.processes.iter().zip(&mut scales) {
             scales.apply(joined, &mut target);
         }
         if !target.is_scope && target.device_ops == 0 {
-            return Err(unknown_name(job, &target.name).into());
+            for (joined, scales) in job.processes.iter().zip(&mut scales) {
+                scales.apply_to_function(joined, &mut target);
+            }
+            if target.device_ops == 0 {
+                return Err(refusal(job, &target).into());
+            }
         }
         targets.push(target);
     }
@@ -92,6 +104,27 @@ impl Scales {
             }
         }
     }
+
+    /// The same for the operations that a function of the target's name launched or built.
+    fn apply_to_function(&mut self, joined: &Joined, target: &mut Target) {
+        let tree = &joined.functions;
+        let mut named = vec![false];
+        for node in tree.nodes().skip(1) {
+            let mut names = tree.ancestors(node).map(|above| tree.name(above));
+            let is_named = target.name.rsplit('/').all(|name| names.next() == Some(name));
+            target.is_function |= is_named;
+            named.push(is_named || named[tree.parent(node).index()]);
+        }
+        let mut is_scaled = vec![false; joined.group_count()];
+        let ops = joined.ops().filter(|op| op.kind() != OpKind::Envelope);
+        for op in ops.filter(|op| named[op.function().index()]) {
+            if !std::mem::replace(&mut is_scaled[op.group()], true) {
+                self.by_group[op.group()] /= target.factor;
+            }
+            target.device_ops += 1;
+            add(&mut target.device_ns, op.duration_ns().unwrap_or(0));
+        }
+    }
 }
 
 /// The names that an operation goes by: as recorded, demangled, short, and without template arguments.
@@ -101,7 +134,15 @@ fn names_of(op: JoinedOp<'_>) -> [String; 4] {
     [op.name().to_owned(), demangle(op.name()).into_owned(), short, function]
 }
 
-fn unknown_name(job: &Job, name: &str) -> String {
+/// Why a target stands for no work.
+fn refusal(job: &Job, target: &Target) -> String {
+    let name = &target.name;
+    if target.is_function {
+        return format!(
+            "the function {name:?} has no device operations, and host time can be changed only by \
+             scope; put a scope around it (#[annotate], record_function or TraceAnnotation)"
+        );
+    }
     let mut known = BTreeSet::new();
     for joined in &job.processes {
         known.extend(joined.scopes.nodes().map(|node| joined.scopes.name(node).to_owned()));

@@ -13,7 +13,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::process::{ProcessView, label};
+use super::process::ProcessView;
 use super::timeline::{self, Slice, SliceKind, SliceWriter, Track, TrackGroup};
 use super::{Result, missing_data_notes};
 
@@ -103,7 +103,7 @@ impl Chrome<'_> {
     fn pid(&mut self, view: &ProcessView<'_>, device: Option<DeviceId>) -> io::Result<u64> {
         let Some(device) = device else { return Ok(self.process.pid) };
         if !self.process.devices.contains_key(&device) {
-            let name = format!("{} {}", label(view.joined), view.device_title(device));
+            let name = format!("{} {}", view.label(), view.device_title(device));
             let pid = self.new_process(json!({"name": name}))?;
             self.process.devices.insert(device, pid);
         }
@@ -116,7 +116,7 @@ impl SliceWriter for Chrome<'_> {
         let pid =
             self.new_process(json!({"name": view.process_title(), "rank": view.joined.rank}))?;
         self.process = Process { pid, ..Process::default() };
-        let notes = missing_data_notes(view.joined);
+        let notes = missing_data_notes(view.job, view.joined);
         if !notes.is_empty() {
             self.events.metadata("process_labels", pid, 0, json!({"labels": notes.join(" ")}))?;
         }

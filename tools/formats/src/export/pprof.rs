@@ -78,7 +78,7 @@ impl Writer {
     fn process(&mut self, view: &ProcessView<'_>) {
         let joined = view.joined;
         let rank = self.label("rank", &joined.rank.to_string());
-        for gap in missing_data_notes(joined) {
+        for gap in missing_data_notes(view.job, joined) {
             let comment = self.string(&gap);
             self.next.comment.push(comment);
         }

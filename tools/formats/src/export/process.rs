@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use kernscope_model::join::{Job, Joined, JoinedOp, Launch, ScopeNode, ScopeWork};
+use kernscope_model::roles;
 use kernscope_model::text::demangle;
 use kernscope_model::timeline::{Counter, CounterLevel};
 use kernscope_trace::{DeviceId, Direction, HostMemory, OpKind, ThreadId, path_part};
@@ -14,6 +15,7 @@ pub(super) struct ProcessView<'a> {
     pub joined: &'a Joined,
     /// The process's place in the job.
     pub index: usize,
+    is_rank: bool,
     /// By node. Empty if the process declared no work.
     scope_work: Vec<ScopeWork>,
     /// By node.
@@ -31,6 +33,7 @@ impl<'a> ProcessView<'a> {
             job,
             joined,
             index,
+            is_rank: roles::is_rank(joined, &job.processes),
             scope_work: joined.scope_work(),
             paths: vec![OnceCell::new(); joined.scopes.nodes().len()],
             op_names: vec![OnceCell::new(); joined.group_count()],
@@ -96,10 +99,15 @@ impl<'a> ProcessView<'a> {
         self.joined.backends.get(launch.backend.index()).map_or("", |backend| &backend.source)
     }
 
+    /// `rank 3`, or else `train (pid 4242)`.
+    pub fn label(&self) -> String {
+        roles::label(self.joined, self.is_rank)
+    }
+
     /// Such as `rank 3: train (pid 4242 on node7)`. A process that is no rank has its name alone.
     pub fn process_title(&self) -> String {
         let process = &self.joined.process;
-        let title = match (is_rank(process), process.name.as_str()) {
+        let title = match (self.is_rank, process.name.as_str()) {
             (_, "") => format!("rank {}", self.joined.rank),
             (true, name) => format!("rank {}: {name}", self.joined.rank),
             (false, name) => name.to_owned(),
@@ -146,26 +154,12 @@ impl<'a> ProcessView<'a> {
     }
 }
 
-/// Whether a launcher or another tool made it a rank. A process with no name has only its number.
-pub fn is_rank(process: &kernscope_trace::Process) -> bool {
-    process.rank.is_some() || process.imported || process.name.is_empty()
-}
-
-/// `rank 3`, or else `train (pid 4242)`.
-pub fn label(joined: &Joined) -> String {
-    let process = &joined.process;
-    if is_rank(process) {
-        format!("rank {}", joined.rank)
-    } else {
-        format!("{} (pid {})", process.name, process.pid)
-    }
-}
-
-/// A sentence for each way in which a process's trace lacks something. Every format carries them.
-pub fn missing_data_notes(joined: &Joined) -> Vec<String> {
-    let whose = label(joined);
-    let subject =
-        if is_rank(&joined.process) { format!("Rank {}", joined.rank) } else { whose.clone() };
+/// A sentence for each way in which `joined`, a process of `job`, lacks something. Every format
+/// carries them.
+pub fn missing_data_notes(job: &Job, joined: &Joined) -> Vec<String> {
+    let is_rank = roles::is_rank(joined, &job.processes);
+    let whose = roles::label(joined, is_rank);
+    let subject = if is_rank { format!("Rank {}", joined.rank) } else { whose.clone() };
     let cut = (!joined.complete).then(|| format!("The trace of {whose} has no clean end."));
     let losses = joined.losses.iter().filter(|(_, count)| **count > 0);
     let losses = losses.map(|(cause, count)| format!("{subject} lost records: {count} {cause}."));

@@ -5,7 +5,7 @@ use kernscope_export_tests::read::{self, Slice};
 use kernscope_export_tests::script::{self, Script, many_names};
 use kernscope_formats::export::perfetto;
 use kernscope_model::join::{Filter, Job, Options};
-use kernscope_trace::{Call, HostEvent, Outcome, ScopeId, Value};
+use kernscope_trace::{Call, HostEvent, Outcome, Record, ScopeId, Value};
 use serde_json::json;
 
 use crate::{all, awkward_ranks, between, filters, in_scope, in_step, load};
@@ -163,4 +163,17 @@ fn the_numeric_payloads_of_a_mark_are_a_counter() {
     in_both_formats(script.finish(20), all(), |marks, levels| {
         assert_eq!((marks.len(), levels), (4, &[3, 7][..]));
     });
+}
+
+#[test]
+fn a_worker_that_inherits_its_parents_rank_is_no_rank_in_an_export_either() {
+    let mut worker = Script::new(Some(0));
+    worker.record(Record::Loss { cause: "damaged".into(), count: 2 });
+    let scripts = [script::awkward(0), worker.finish(10)];
+    let loaded = load(&scripts, all());
+    let job = &loaded.job;
+    let at = job.processes.iter().position(|joined| joined.ops().count() == 0).unwrap();
+    assert_eq!(loaded.report()["processes"][at]["is_rank"], false);
+    let notes = kernscope_formats::export::missing_data_notes(job, &job.processes[at]);
+    assert_eq!(notes, ["train (pid 1) lost records: 2 damaged."]);
 }

@@ -65,7 +65,7 @@ impl Perfetto<'_> {
         match key {
             TrackKey::Process => {
                 let (process_name, process_labels) =
-                    (view.process_title(), missing_data_notes(view.joined));
+                    (view.process_title(), missing_data_notes(view.job, view.joined));
                 track.process = Some(ProcessDescriptor { pid: uuid, process_name, process_labels });
             }
             TrackKey::Device(device) => {

@@ -244,7 +244,7 @@ impl Space {
             plane.write(output)?;
         }
         let rest = XSpace {
-            warnings: missing_data_notes(view.joined),
+            warnings: missing_data_notes(view.job, view.joined),
             hostnames: vec![host_name],
             ..XSpace::default()
         };
