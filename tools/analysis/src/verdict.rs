@@ -26,6 +26,10 @@ const HARMLESS_LOSSES: [&str; 4] =
 /// Losses whose count says nothing of how much time they hide.
 const UNMEASURED_LOSSES: [&str; 2] = [cause::DAMAGED, cause::MISSING_PARTS];
 
+/// Why a report of nothing but samples is inconclusive. A diff by function can still compare them.
+pub(crate) const ONLY_SAMPLES: &str =
+    "The trace has only samples, which show where the time is but can't say that it is wasted.";
+
 /// What a report concludes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -94,9 +98,7 @@ pub(crate) fn missing_records(summary: &JobSummary<'_>, report: &Report) -> Vec<
     let is_empty = report.scopes.is_empty() && report.operators.is_empty();
     if is_empty && report.totals.all.ops == 0 && doubts.is_empty() {
         let reason = match report.sampled {
-            Some(_) => {
-                "The trace has only samples, which show where the time is but can't say that it is wasted."
-            }
+            Some(_) => ONLY_SAMPLES,
             None => "The trace has no scopes and no device operations.",
         };
         doubts.push(Doubt::serious(reason.into()));

@@ -1,6 +1,6 @@
 //! The tree of source functions, on traces with every stack and time chosen.
 
-use kernscope_analysis::{FunctionRow, Report, Speedup, TextOptions, WhatIf};
+use kernscope_analysis::{Diff, DiffBy, FunctionRow, Report, Run, Speedup, TextOptions, WhatIf};
 use kernscope_model::join::{Filter, Job, Options};
 use kernscope_test_traces::{MS, Trace, US};
 use kernscope_trace::*;
@@ -192,4 +192,30 @@ fn samples_that_have_no_names_say_how_to_get_them() {
         text.split_whitespace().collect::<Vec<_>>().join(" ").contains("the trace at its -o path")
     };
     assert_eq!([hint(""), hint("main")], [true, false]);
+}
+
+#[test]
+fn runs_with_only_samples_are_compared_by_function() {
+    let diff = |by, counts: [i64; 2]| {
+        let [base, new] = counts.map(|count| {
+            let mut trace = Trace::new();
+            for at in 0..100 {
+                sample(
+                    &mut trace,
+                    "",
+                    if at < count { "main/sort" } else { "main/fill" },
+                    at * MS,
+                    None,
+                );
+            }
+            let job = Job::read(&[&trace], &Options::default()).unwrap();
+            [Run::by(by, &job, &[&trace]).unwrap()]
+        });
+        Diff::new(&base, &new, Some(5.0))
+    };
+    for (counts, regressed) in [([30, 30], false), ([30, 60], true)] {
+        let found = diff(DiffBy::Function, counts);
+        assert_eq!((found.regressed, &found.inconclusive), (regressed, &vec![]));
+    }
+    assert!(diff(DiffBy::Scope, [30, 30]).inconclusive[0].contains("--by function"));
 }

@@ -89,11 +89,20 @@ impl Run {
                 times.retain(|(subject, _), _| !subject.is_wall_time());
             }
         }
-        let faults = verdict::missing_records(&summary, &report).into_iter();
+        let doubts = verdict::missing_records(&summary, &report).into_iter();
+        let faults = doubts.filter(|doubt| doubt.is_serious).filter_map(|doubt| {
+            match (&*doubt.reason, by) {
+                (verdict::ONLY_SAMPLES, DiffBy::Function) => None,
+                (verdict::ONLY_SAMPLES, _) => {
+                    Some("The trace has only samples. Compare those with --by function.".into())
+                }
+                _ => Some(doubt.reason),
+            }
+        });
         let operators = report.operators.iter().filter_map(|row| row.path.last());
         Ok(Self {
             by,
-            faults: faults.filter(|doubt| doubt.is_serious).map(|doubt| doubt.reason).collect(),
+            faults: faults.collect(),
             devices: report.devices.iter().map(|device| device.name.clone()).collect(),
             operators: operators.map(str::to_owned).collect(),
             rates: rates::of_report(&report),
