@@ -8,6 +8,7 @@
 //!   pass over the sources, and from those the projections of scopes onto streams.
 //! - [`dependencies`] says what waited for what, and from that gives critical paths and predictions.
 //! - [`packed`] is the compact table in which the join and the viewer keep their many rows.
+//! - [`roles`] says which processes are ranks.
 //! - [`peaks`] says how fast a device could be, and how near some work came to that.
 //!
 //! The report, the viewer and the exports read only these, and never interpret raw host events.
@@ -22,6 +23,8 @@ pub mod packed;
 #[cfg(feature = "read")]
 pub mod parallel;
 pub mod peaks;
+#[cfg(feature = "read")]
+pub mod roles;
 mod table;
 #[cfg(feature = "read")]
 pub mod text;
