@@ -135,7 +135,7 @@ impl Input {
             #[cfg(feature = "nsight")]
             Format::Nsight => super::nsight::read,
             #[cfg(feature = "xspace-import")]
-            Format::XSpace => |_, content, _| super::xspace::read(content),
+            Format::XSpace => super::xspace::read,
         };
         let read = |path: &Path, name: &Path| {
             let content = Content::open(path, meter).map_err(Problem::from);

@@ -32,6 +32,9 @@ impl Default for Names {
 
 impl Names {
     pub fn intern(&mut self, name: &str) -> Result<StringId> {
+        if name.is_empty() {
+            return Ok(EMPTY);
+        }
         if let Some(&id) = self.ids.get(name) {
             return Ok(id);
         }

@@ -4,20 +4,26 @@ use std::str::FromStr;
 
 use kernscope_trace::{CallKind, Direction, HostMemory, OpKind, Shape};
 
-use super::plane::Event;
+use super::events::Event;
+use super::memo::Memo;
+use super::stats::Key;
 
 /// What an event on a stream did. Anything but a kernel, a copy or a memset, such as a whole
 /// graph's run, is an envelope.
-pub fn op_kind(event: &Event<'_>) -> OpKind {
-    let (name, stats) = (&*event.metadata.name, &event.stats);
-    if let Some(details) = stats.text("kernel_details") {
-        return OpKind::Kernel(shape(&details));
+pub fn op_kind(event: &Event<'_>, shapes: &mut Memo<Shape>) -> OpKind {
+    match event.stats.bytes(Key::KernelDetails) {
+        Some(details) => OpKind::Kernel(shapes.get(details, shape)),
+        None => kind_of_non_kernel(event),
     }
-    let details = stats.text("memcpy_details").or_else(|| stats.text("memset_details"));
+}
+
+fn kind_of_non_kernel(event: &Event<'_>) -> OpKind {
+    let (name, stats) = (&*event.metadata.name, &event.stats);
+    let details = stats.text(Key::MemcpyDetails).or_else(|| stats.text(Key::MemsetDetails));
     let bytes =
         details.as_ref().and_then(|list| number(list, "size").or(number(list, "num_bytes")));
     let bytes = bytes.unwrap_or(0);
-    if stats.has("memset_details") || name.starts_with("Memset") {
+    if stats.has(Key::MemsetDetails) || name.starts_with("Memset") {
         OpKind::Memset { bytes }
     } else if details.is_some() || name.starts_with("Memcpy") {
         copy(name, &details.unwrap_or_default(), bytes)
@@ -30,16 +36,16 @@ pub fn op_kind(event: &Event<'_>) -> OpKind {
 /// things as allocations and the profiler's own overhead, which an envelope would count as work.
 pub fn is_work(event: &Event<'_>) -> bool {
     let name = event.metadata.name.to_ascii_lowercase();
-    name.contains("graph") || ["hlo_op", "tf_op"].iter().any(|stat| event.stats.has(stat))
+    name.contains("graph") || event.stats.has(Key::HloOp) || event.stats.has(Key::TfOp)
 }
 
 /// What a host event with a correlation ID did, by the details of what it launched.
 pub fn call_kind(event: &Event<'_>) -> CallKind {
-    if event.stats.has("kernel_details") {
+    if event.stats.has(Key::KernelDetails) {
         return CallKind::Kernel;
     }
-    let copy = event.stats.text("memcpy_details").unwrap_or_default();
-    match op_kind(event) {
+    let copy = event.stats.text(Key::MemcpyDetails).unwrap_or_default();
+    match kind_of_non_kernel(event) {
         OpKind::Kernel(_) => CallKind::Kernel,
         OpKind::Copy { .. } if value(&copy, "async") == Some("0") => CallKind::BlockingCopy,
         OpKind::Copy { .. } => CallKind::Copy,

@@ -1,10 +1,18 @@
 //! Distinguishes the framework's host events from the user's annotations, which XSpace stores alike.
 
-use super::plane::Event;
+use super::stats::{Key, Stats};
 
 /// Stats that only the runtime's own events have.
-const STATS: &[&str] =
-    &["_src", "_p", "_c", "hlo_op", "hlo_module", "program_id", "is_eager", "run_id"];
+const STATS: &[Key] = &[
+    Key::SourceLocation,
+    Key::ProducerId,
+    Key::ConsumerId,
+    Key::HloOp,
+    Key::HloModule,
+    Key::ProgramId,
+    Key::IsEager,
+    Key::RunId,
+];
 
 /// How the names of the threads begin that the runtime starts for its own work.
 const THREADS: &[&str] = &["tf_", "py_xla_", "pjrt_", "xla_", "collective_ops", "Host Threads/"];
@@ -47,23 +55,37 @@ const EVENTS: &[&str] = &[
     "convert_to_tensor",
 ];
 
-/// Whether the event is one of Python's frames, or a marker that links threads.
-pub fn is_frame_or_marker(event: &Event<'_>) -> bool {
-    begins(&event.metadata.name, &["$", "ThreadpoolListener::", "end: "])
+/// What an event's name shows about it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NameKind {
+    PythonFrame,
+    /// An instant that links threads.
+    Marker,
+    /// The framework's, whatever its thread and whatever it is nested in.
+    Framework,
+    Other,
 }
 
-/// Whether the event, on the thread of this name, is the framework's whatever it is nested in.
-pub fn is_framework_event(event: &Event<'_>, thread: &str) -> bool {
-    let name = &*event.metadata.name;
-    // A TensorFlow op is `name:Type`, displayed as its type.
-    let is_op = name
-        .rsplit_once(':')
-        .is_some_and(|(_, op)| !op.is_empty() && op == event.metadata.display_name);
-    is_op
-        || name.contains("::")
-        || is_runtime_thread(thread)
-        || begins(name, EVENTS)
-        || STATS.iter().any(|stat| event.stats.has(stat))
+impl NameKind {
+    pub fn of(name: &str, display_name: &str) -> Self {
+        // A TensorFlow op is `name:Type`, displayed as its type.
+        let is_op =
+            name.rsplit_once(':').is_some_and(|(_, op)| !op.is_empty() && op == display_name);
+        if name.starts_with('$') {
+            Self::PythonFrame
+        } else if begins(name, &["ThreadpoolListener::", "end: "]) {
+            Self::Marker
+        } else if is_op || name.contains("::") || begins(name, EVENTS) {
+            Self::Framework
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// Whether an event has a stat that only the runtime's own events have.
+pub fn has_runtime_stat(stats: &Stats<'_>) -> bool {
+    STATS.iter().any(|&stat| stats.has(stat))
 }
 
 /// Whether the runtime started the thread of this name for its own work.

@@ -1,28 +1,41 @@
-//! XLA's traces, from JAX and TensorFlow. One plane is in memory at a time.
+//! XLA's traces, from JAX and TensorFlow.
 
 mod ahead;
 mod details;
 mod device;
+mod events;
 mod framework;
 mod host;
+mod memo;
+mod message;
 mod origins;
 mod plane;
 mod pool;
+mod space;
+mod stat_names;
+mod stats;
+mod table;
 mod thunks;
 mod wire;
 
-use std::io::{self, Read};
+use std::path::Path;
 
 use kernscope_trace::Producer;
 
+use self::events::Event;
+use self::message::Message;
 use self::origins::Origins;
-use self::plane::{Event, Plane};
+use self::plane::Plane;
+use self::space::Space;
+use self::stat_names::StatNames;
+use self::stats::Key;
 use self::thunks::Thunks;
-use self::wire::Field;
+use self::wire::{Field, Header};
 use super::content::Content;
 use super::error::{Problem, Result};
 use super::limits;
 use super::model::Trace;
+use super::progress::ProgressMeter;
 
 /// Protobuf has no magic number, so this looks for a first plane with a name that XLA would give it.
 pub(super) fn recognize(head: &[u8]) -> bool {
@@ -40,28 +53,30 @@ pub(super) fn recognize(head: &[u8]) -> bool {
 
 /// Whether `kernscope export` wrote the file that begins with `head`.
 pub(super) fn is_export(head: &[u8]) -> bool {
-    Plane::new(wire::bytes(head, 1))
-        .is_ok_and(|plane| plane.own_stats().bytes("exporter") == Some(b"kernscope"))
+    let Ok(outline) = Message::InMemory(wire::bytes(head, 1)).outline(plane::LINES) else {
+        return false;
+    };
+    Plane::new(&outline, &StatNames::new(&outline))
+        .is_ok_and(|plane| plane.own_stats().bytes(Key::Exporter) == Some(b"kernscope"))
 }
 
-pub(super) fn read(content: &mut Content<'_>) -> Result<Trace> {
+pub(super) fn read(path: &Path, content: &mut Content<'_>, meter: &ProgressMeter) -> Result<Trace> {
     let mut importer = Importer { trace: Trace::new(Producer::Xla), ..Importer::default() };
-    let mut bytes = Vec::new();
+    let mut space = Space::open(path, content, meter)?;
     let mut is_first = true;
     loop {
-        // A key and a length take at most ten bytes each.
-        let head = content.peek(20)?;
+        let head = space.head()?;
         if head.is_empty() {
             break;
         }
-        let Some((number, header_len, len)) = header(head) else {
+        let Some(header) = Header::of(head) else {
             importer.trace.incomplete = true;
             break;
         };
         // A copy in text mode turns each byte of a long length into U+FFFD.
         let is_garbled = head[1..].starts_with("\u{fffd}".as_bytes());
-        if len > limits::PLANE_BYTES {
-            let held = io::copy(&mut content.take(limits::PLANE_BYTES + 1), &mut io::sink())?;
+        if header.content_len > limits::PLANE_BYTES {
+            let held = space.skip(limits::PLANE_BYTES + 1)?;
             if held > limits::PLANE_BYTES {
                 return Err(Problem::PlaneTooLarge);
             } else if is_first {
@@ -70,20 +85,23 @@ pub(super) fn read(content: &mut Content<'_>) -> Result<Trace> {
             importer.trace.incomplete = true;
             break;
         }
-        io::copy(&mut content.take(header_len), &mut io::sink())?;
-        bytes.clear();
-        importer.trace.incomplete |= (content.take(len).read_to_end(&mut bytes)? as u64) < len;
+        space.skip(header.len as u64)?;
+        let field = space.take(header.content_len)?;
+        importer.trace.incomplete |= (field.len() as u64) < header.content_len;
         if is_first && is_garbled && importer.trace.incomplete {
             return Err(Problem::DamagedXSpace);
         }
         is_first = false;
-        match number {
-            1 => importer.plane(&Plane::new(&bytes)?)?,
+        match header.number {
+            1 => {
+                let outline = field.outline(plane::LINES)?;
+                importer.plane(&Plane::new(&outline, &StatNames::new(&outline))?)?;
+            }
             2 | 3 => {
                 let who = if importer.is_export { "kernscope" } else { "XLA's profiler" };
-                importer.trace.quote(who, &String::from_utf8_lossy(&bytes));
+                importer.trace.quote(who, &text(field)?);
             }
-            4 => importer.trace.common.host = String::from_utf8_lossy(&bytes).into(),
+            4 => importer.trace.common.host = text(field)?,
             _ => {}
         }
     }
@@ -94,23 +112,13 @@ pub(super) fn read(content: &mut Content<'_>) -> Result<Trace> {
     Ok(trace)
 }
 
-/// A top-level field's number, the length of its key and size, and the length of the rest.
-fn header(head: &[u8]) -> Option<(u64, u64, u64)> {
-    let mut rest = head;
-    let key = wire::varint(&mut rest).filter(|key| key >> 3 != 0)?;
-    let (number, len) = match key & 7 {
-        wire::DELIMITED => (key >> 3, wire::varint(&mut rest)?),
-        wire::VARINT => wire::varint(&mut rest).map(|_| (0, 0))?,
-        wire::FIXED_64 => (0, 8),
-        wire::FIXED_32 => (0, 4),
-        _ => return None,
-    };
-    Some((number, (head.len() - rest.len()) as u64, len))
+fn text(field: Message<'_>) -> Result<String> {
+    Ok(String::from_utf8_lossy(field.peek(field.len(), &mut Vec::new())?).into())
 }
 
 /// Whether `kernscope export` added the event for viewers only, so that it is no scope or operation.
 fn is_display_only(event: &Event<'_>) -> bool {
-    event.stats.int("aside") == Some(1)
+    event.stats.int(Key::Aside) == Some(1)
 }
 
 #[derive(Default)]
@@ -126,11 +134,11 @@ struct Importer {
 impl Importer {
     fn plane(&mut self, plane: &Plane<'_>) -> Result<()> {
         let stats = plane.own_stats();
-        self.is_export = stats.bytes("producer") == Some(b"kernscope");
-        if let Some(pid) = stats.int("process_id") {
+        self.is_export = stats.bytes(Key::Producer) == Some(b"kernscope");
+        if let Some(pid) = stats.int(Key::ProcessId) {
             self.trace.processes.entry(0).or_default().pid = pid;
         }
-        if let Some(rank) = stats.int("rank").filter(|_| self.is_export) {
+        if let Some(rank) = stats.int(Key::Rank).filter(|_| self.is_export) {
             self.trace.common.rank = rank.try_into().ok();
         }
         let gpu = plane
@@ -142,13 +150,19 @@ impl Importer {
             ("/host:metadata", _) => self.origins.add_protos(plane),
             // Where this is given, the lines' times are relative to it.
             ("Task Environment", _) => {
-                self.trace.epoch_ns = stats.int("profile_start_time").unwrap_or(0) as i64;
+                self.trace.epoch_ns = stats.int(Key::ProfileStartTime).unwrap_or(0) as i64;
             }
             (name, _) if name.starts_with("/host:") => self.host(plane)?,
             _ if plane.lines.is_empty() => {}
             (name, _) => {
-                let events = plane.lines.iter().map(|line| plane.events(line).count() as u64);
-                self.trace.skip(&format!("the plane {name}"), events.sum());
+                let mut count = 0;
+                for line in &plane.lines {
+                    events::try_for_each(plane, line, |_| {
+                        count += 1;
+                        Ok(())
+                    })?;
+                }
+                self.trace.skip(&format!("the plane {name}"), count);
             }
         }
         self.trace.damaged += plane.damaged();

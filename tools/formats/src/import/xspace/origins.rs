@@ -1,9 +1,14 @@
 //! Finds where each op was built: in the embedded HLO, or failing that in the event's own stats.
 
+use std::rc::Rc;
+
 use kernscope_trace::{self as record, OriginId, StringId};
 use rustc_hash::FxHashMap;
 
-use super::plane::{Event, Plane};
+use super::events::Event;
+use super::memo::Memo;
+use super::plane::Plane;
+use super::stats::{Key, Stats};
 use crate::hlo::{Module, OpSite};
 use crate::import::error::Result;
 use crate::import::limits;
@@ -12,7 +17,7 @@ use crate::import::names::{EMPTY, Names, next_id};
 use crate::op_name::{self, OpName};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key {
+struct OpKey {
     module: StringId,
     program_id: Option<u64>,
     instruction: StringId,
@@ -23,8 +28,10 @@ struct Key {
 /// The plane with the HLO may come after the ops, so they are resolved at the end.
 #[derive(Default)]
 pub struct Origins {
-    ids: FxHashMap<Key, OriginId>,
-    keys: Vec<Key>,
+    ids: FxHashMap<OpKey, OriginId>,
+    keys: Vec<OpKey>,
+    /// The innermost op of each annotation.
+    annotated_ops: Memo<Rc<str>>,
     /// Each `HloProto`, by a title like `jit_f(8)`: the module's name and its program ID.
     protos: FxHashMap<String, Vec<u8>>,
 }
@@ -32,7 +39,7 @@ pub struct Origins {
 impl Origins {
     pub fn add_protos(&mut self, plane: &Plane<'_>) {
         for metadata in plane.event_metadata.values() {
-            if let Some(proto) = plane.stats(&metadata.stats).bytes("Hlo Proto") {
+            if let Some(proto) = Stats::new(&metadata.stats).bytes(Key::HloProto) {
                 self.protos.insert(metadata.name.to_string(), proto.into());
             }
         }
@@ -40,16 +47,22 @@ impl Origins {
 
     pub fn of(&mut self, event: &Event<'_>, names: &mut Names) -> Result<Option<OriginId>> {
         let text = |stat| event.stats.text(stat).unwrap_or_default();
-        let (tf_op, annotation, name) = (text("tf_op"), text("annotation"), text("name"));
-        let instruction = names.intern(&text("hlo_op"))?;
+        let (tf_op, name) = (text(Key::TfOp), text(Key::Name));
+        let annotated_op;
+        let instruction = names.intern(&text(Key::HloOp))?;
         let op_name = match framework_op(&tf_op).filter(|&op| op != "XlaModule") {
             _ if instruction != EMPTY && !name.is_empty() => &name,
             Some(op) => op,
-            None => innermost_op(&annotation).unwrap_or_default(),
+            None => {
+                let annotation = event.stats.bytes(Key::Annotation).unwrap_or_default();
+                let parse = |text: &str| innermost_op(text).unwrap_or_default().into();
+                annotated_op = self.annotated_ops.get(annotation, parse);
+                &annotated_op
+            }
         };
-        let key = Key {
-            module: names.intern(&text("hlo_module"))?,
-            program_id: event.stats.int("program_id"),
+        let key = OpKey {
+            module: names.intern(&text(Key::HloModule))?,
+            program_id: event.stats.int(Key::ProgramId),
             instruction,
             op_name: names.intern(op_name)?,
         };

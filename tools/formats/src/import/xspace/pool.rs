@@ -6,7 +6,8 @@
 use kernscope_trace::ThreadId;
 use rustc_hash::FxHashMap;
 
-use super::plane::Event;
+use super::events::Event;
+use super::stats::Key;
 
 /// A time on a thread. Moments sort by thread first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,8 +26,10 @@ pub struct PoolTasks {
 impl PoolTasks {
     pub fn observe(&mut self, event: &Event<'_>, moment: Moment) {
         match event.metadata.name.strip_prefix("ThreadpoolListener::") {
-            Some("Record") => self.scheduled.extend(event.stats.int("_p").map(|id| (id, moment))),
-            Some("StartRegion") => self.running.push((moment, event.stats.int("_c"))),
+            Some("Record") => {
+                self.scheduled.extend(event.stats.int(Key::ProducerId).map(|id| (id, moment)))
+            }
+            Some("StartRegion") => self.running.push((moment, event.stats.int(Key::ConsumerId))),
             Some("StopRegion") => self.running.push((moment, None)),
             _ => {}
         }

@@ -6,8 +6,11 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use kernscope_trace::{CallKind, DeviceId, Op, OpKind, Outcome, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::plane::{Event, Line};
+use super::events::Event;
+use super::framework::NameKind;
+use super::plane::Line;
 use super::pool::{Moment, PoolTasks};
+use super::stats::Key;
 use super::{Importer, device, framework};
 use crate::import::error::Result;
 use crate::import::model::{Device, EventKind, Trace, device_time};
@@ -33,7 +36,9 @@ pub struct Thunks {
 
 /// On a GPU the host's event around a thunk's launch has an `hlo_op` too, but no `run_id`.
 pub fn is_thunk(event: &Event<'_>) -> bool {
-    event.stats.has("hlo_op") && event.stats.has("run_id") && !event.stats.has("correlation_id")
+    event.stats.has(Key::HloOp)
+        && event.stats.has(Key::RunId)
+        && !event.stats.has(Key::CorrelationId)
 }
 
 impl Importer {
@@ -45,21 +50,23 @@ impl Importer {
     ) -> Result<()> {
         let backend = self.trace.backend(SOURCE)?;
         let ordinal =
-            event.stats.int("device_ordinal").and_then(|n| n.try_into().ok()).unwrap_or(0);
+            event.stats.int(Key::DeviceOrdinal).and_then(|n| n.try_into().ok()).unwrap_or(0);
         let device = self.trace.device(0, backend, ordinal)?;
         let stream = thread.0.into();
         let known = &mut self.trace.devices[device.index()];
         if self.thunks.devices.insert(device) {
             known.info.name = "CPU".into();
         }
-        known.streams.entry(stream).or_insert_with(|| line.name.to_string());
+        known.streams.entry(stream).or_insert_with(|| line.name.clone());
         let place = (device, known.ops.len());
-        self.thunks.by_marker.extend(event.stats.int("_p").map(|marker| (marker, place)));
+        self.thunks
+            .by_marker
+            .extend(event.stats.int(Key::ProducerId).map(|marker| (marker, place)));
         self.thunks.starts.extend(event.start_ns.map(|time_ns| Moment { thread, time_ns }));
         let op = Op {
             device,
             stream,
-            correlation: event.stats.int("run_id"),
+            correlation: event.stats.int(Key::RunId),
             name: event.metadata.name_id(&mut self.trace.names)?,
             kind: OpKind::default(),
             time: device::time(event),
@@ -72,18 +79,22 @@ impl Importer {
 
 impl Thunks {
     /// Looks at every host event, thunk or not.
+    #[inline]
     pub fn observe(&mut self, event: &Event<'_>, thread: ThreadId) {
         let Some(time_ns) = event.start_ns else { return };
         let moment = Moment { thread, time_ns };
-        self.pool.observe(event, moment);
-        if let Some(run) = event.stats.int("run_id") {
+        if let Some(run) = event.stats.int(Key::RunId) {
             let first = self.runs.entry(run).or_insert(moment);
             if time_ns < first.time_ns {
                 *first = moment;
             }
         }
+        if event.metadata.name_kind != NameKind::Marker {
+            return;
+        }
+        self.pool.observe(event, moment);
         if event.metadata.name.starts_with("end: ") {
-            self.markers.extend(event.stats.int("_c").map(|marker| (marker, moment)));
+            self.markers.extend(event.stats.int(Key::ConsumerId).map(|marker| (marker, moment)));
         }
     }
 

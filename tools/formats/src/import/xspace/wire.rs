@@ -7,12 +7,14 @@ use std::borrow::Cow;
 
 use crate::import::names::lossy_text;
 
-pub const VARINT: u64 = 0;
-pub const FIXED_64: u64 = 1;
-pub const DELIMITED: u64 = 2;
-pub const FIXED_32: u64 = 5;
+const VARINT: u64 = 0;
+const FIXED_64: u64 = 1;
+const DELIMITED: u64 = 2;
+const FIXED_32: u64 = 5;
 
-#[derive(Clone, Copy)]
+const MAX_VARINT_BYTES: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Field<'a> {
     Varint(u64),
     Bytes(&'a [u8]),
@@ -25,19 +27,36 @@ pub enum Field<'a> {
 }
 
 /// The numbers and values of a message's fields.
-pub fn fields(mut bytes: &[u8]) -> impl Iterator<Item = (u64, Field<'_>)> {
-    std::iter::from_fn(move || {
-        if bytes.is_empty() {
-            return None;
-        }
-        Some(field(&mut bytes).unwrap_or_else(|| {
-            bytes = &[];
-            (0, Field::Malformed)
-        }))
-    })
+#[inline]
+pub fn fields(bytes: &[u8]) -> Fields<'_> {
+    Fields(bytes)
 }
 
-#[inline]
+pub struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    /// The bytes after the fields that it has given.
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = (u64, Field<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.0.is_empty() {
+            return None;
+        }
+        Some(field(&mut self.0).unwrap_or_else(|| {
+            self.0 = &[];
+            (0, Field::Malformed)
+        }))
+    }
+}
+
+#[inline(always)]
 fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, Field<'a>)> {
     let key = varint(bytes).filter(|key| key >> 3 != 0)?;
     let value = match key & 7 {
@@ -53,13 +72,55 @@ fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, Field<'a>)> {
     Some((key >> 3, value))
 }
 
-#[inline]
+#[inline(always)]
 pub fn varint(bytes: &mut &[u8]) -> Option<u64> {
     if let [byte @ ..0x80, rest @ ..] = *bytes {
         *bytes = rest;
         return Some((*byte).into());
     }
-    prost::encoding::decode_varint(bytes).ok()
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(MAX_VARINT_BYTES).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            *bytes = &bytes[index + 1..];
+            // The last possible byte has room for one bit.
+            return (index + 1 < MAX_VARINT_BYTES || byte < 2).then_some(value);
+        }
+    }
+    None
+}
+
+/// What comes before a field's content.
+#[derive(Clone, Copy)]
+pub struct Header {
+    /// The field's number if it is delimited, and otherwise 0.
+    pub number: u64,
+    /// The length of the header itself, which includes the value of an integer.
+    pub len: usize,
+    pub content_len: u64,
+}
+
+impl Header {
+    /// A key and a length.
+    pub const MAX_BYTES: usize = 2 * MAX_VARINT_BYTES;
+
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        let mut rest = bytes;
+        let key = varint(&mut rest).filter(|key| key >> 3 != 0)?;
+        let (number, content_len) = match key & 7 {
+            DELIMITED => (key >> 3, varint(&mut rest)?),
+            VARINT => varint(&mut rest).map(|_| (0, 0))?,
+            FIXED_64 => (0, 8),
+            FIXED_32 => (0, 4),
+            _ => return None,
+        };
+        Some(Self { number, len: bytes.len() - rest.len(), content_len })
+    }
+
+    /// The length of the header and the content together.
+    pub fn field_len(self) -> usize {
+        usize::try_from(self.content_len).map_or(usize::MAX, |len| len.saturating_add(self.len))
+    }
 }
 
 /// Each value of a repeated message or string field.
