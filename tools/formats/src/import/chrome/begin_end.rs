@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::args::Args;
 use super::event::{RawEvent, Slice};
 use super::json::Value;
 use crate::import::limits;
@@ -20,7 +21,7 @@ impl OpenEvent {
     pub fn with_slice<T>(&self, take: impl FnOnce(&Slice<'_>) -> T) -> T {
         let [category, name, pid, tid, file, line] =
             self.texts.each_ref().map(|text| Value::Text(text));
-        let args = Value::Nested(&self.args);
+        let args = Args::new(Value::Nested(&self.args));
         let event = RawEvent { category, name, pid, tid, args, file, line, ..RawEvent::default() };
         take(&Slice {
             event: &event,
@@ -41,7 +42,7 @@ impl BeginEndMatcher {
         self.open.entry(event.track()).or_default().push(OpenEvent {
             texts: [event.category, event.name, event.pid, event.tid, event.file, event.line]
                 .map(|text| text.raw().into()),
-            args: object(event.args).map_or_else(|| b"{}".into(), Vec::from),
+            args: object(event.args.value).map_or_else(|| b"{}".into(), Vec::from),
             start_ns: event.ts.micros_as_ns(),
             end_ns: None,
             order,
@@ -58,7 +59,7 @@ impl BeginEndMatcher {
         let mut open_event = open.remove(open.len().checked_sub(depth + 1)?);
         open_event.end_ns = event.ts.micros_as_ns();
         // The format lets either event carry arguments.
-        if let Some(more) = object(event.args) {
+        if let Some(more) = object(event.args.value) {
             open_event.args.pop();
             if open_event.args.trim_ascii_end().last().is_some_and(|last| !b"{,".contains(last)) {
                 open_event.args.push(b',');

@@ -2,6 +2,7 @@
 
 use kernscope_trace::{DeviceId, Direction, HostMemory, Op, OpKind, Shape, SyncKind, SyncPoint};
 
+use super::args::Args;
 use super::event::{self, Category, Slice};
 use super::importer::Importer;
 use super::json::Value;
@@ -91,12 +92,18 @@ fn known(value: Value<'_>) -> Option<u64> {
     value.int().filter(|&id| id != u64::from(u32::MAX))
 }
 
-fn shape(args: Value<'_>) -> Shape {
+fn shape(args: Args<'_>) -> Shape {
     let [grid, block, registers, shared] =
         args.fields(["grid", "block", "registers per thread", "shared memory"]);
     let dimensions = |value: Value<'_>| {
-        let sizes = value.elements();
-        [0, 1, 2].map(|axis| sizes.get(axis).and_then(|size| size.int()).unwrap_or(0))
+        let mut sizes = [0; 3];
+        let mut axes = sizes.iter_mut();
+        value.for_each_element(|size| {
+            if let Some(axis) = axes.next() {
+                *axis = size.int().unwrap_or(0);
+            }
+        });
+        sizes
     };
     Shape {
         grid: dimensions(grid),
@@ -108,7 +115,7 @@ fn shape(args: Value<'_>) -> Shape {
 
 /// A copy is described by its name: `Memcpy HtoD (Pageable -> Device)`. `A` is a CUDA array.
 /// Our own exporter keeps whatever name a copy had, and describes it in arguments.
-fn copy(name: &str, args: Value<'_>) -> OpKind {
+fn copy(name: &str, args: Args<'_>) -> OpKind {
     let keys = ["bytes", "inDevice", "fromDevice", "toDevice", "direction", "host_memory"];
     let [bytes, own, from, to, direction, memory] = args.fields(keys);
     let direction = match (name.split(' ').nth(1), direction.raw()) {

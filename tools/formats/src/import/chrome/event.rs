@@ -5,7 +5,8 @@ use std::hash::BuildHasher;
 use kernscope_trace::DeviceTime;
 use rustc_hash::FxBuildHasher;
 
-use super::json::{Cursor, Scan, Value};
+use super::args::Args;
+use super::json::Value;
 use crate::import::model::device_time;
 
 #[derive(Default, Clone, Copy)]
@@ -17,7 +18,7 @@ pub struct RawEvent<'a> {
     pub tid: Value<'a>,
     pub ts: Value<'a>,
     pub dur: Value<'a>,
-    pub args: Value<'a>,
+    pub args: Args<'a>,
     /// What pairs async events.
     pub id: Value<'a>,
     /// The source location, which only `tracing-chrome` writes.
@@ -25,51 +26,7 @@ pub struct RawEvent<'a> {
     pub line: Value<'a>,
 }
 
-impl<'a> RawEvent<'a> {
-    /// How many values an event has.
-    pub const VALUES: usize = 11;
-
-    pub fn scan(cursor: &mut Cursor<'a>) -> Scan<Self> {
-        let mut event = Self::default();
-        cursor.members(&mut |key, value| event.set(key, value))?;
-        Ok(event)
-    }
-
-    /// Scans an event whose name may hold unescaped quotes.
-    pub fn scan_raw_name(cursor: &mut Cursor<'a>) -> Scan<Self> {
-        let mut event = Self::default();
-        cursor.members_with_raw_name(&mut |key, value| event.set(key, value))?;
-        Ok(event)
-    }
-
-    #[inline(always)]
-    fn set(&mut self, key: &[u8], value: Value<'a>) {
-        match key {
-            b"ph" => self.phase = value,
-            b"cat" => self.category = value,
-            b"name" => self.name = value,
-            b"pid" => self.pid = value,
-            b"tid" => self.tid = value,
-            b"ts" => self.ts = value,
-            b"dur" => self.dur = value,
-            b"args" => self.args = value,
-            b"id" | b"id2" => self.id = value,
-            b".file" => self.file = value,
-            b".line" => self.line = value,
-            _ => {}
-        }
-    }
-
-    pub fn values(&self) -> [Value<'a>; RawEvent::VALUES] {
-        let Self { phase, category, name, pid, tid, ts, dur, args, id, file, line } = *self;
-        [phase, category, name, pid, tid, ts, dur, args, id, file, line]
-    }
-
-    pub fn from_values(values: [Value<'a>; RawEvent::VALUES]) -> Self {
-        let [phase, category, name, pid, tid, ts, dur, args, id, file, line] = values;
-        Self { phase, category, name, pid, tid, ts, dur, args, id, file, line }
-    }
-
+impl RawEvent<'_> {
     /// Its process and thread. Old files write one thread as both `5555` and `"5555"`.
     pub fn track(&self) -> (u64, u64) {
         (id(self.pid), id(self.tid))
@@ -77,6 +34,7 @@ impl<'a> RawEvent<'a> {
 }
 
 /// A process's or a thread's ID, which may be negative, or any text.
+#[inline]
 pub fn id(value: Value<'_>) -> u64 {
     match value.int::<i128>() {
         Some(id) => id as u64,

@@ -8,6 +8,7 @@ use std::mem;
 use kernscope_trace::{BackendId, OriginId, Producer, StringId, ThreadId, push_argument};
 use rustc_hash::FxHashMap;
 
+use super::args::Args;
 use super::begin_end::BeginEndMatcher;
 use super::event::{Category, RawEvent, Slice};
 use super::generic::AsyncSpans;
@@ -131,7 +132,7 @@ impl Importer {
     /// Interns the members of `args` that `is_wanted` accepts.
     pub fn arguments(
         &mut self,
-        args: Value<'_>,
+        args: Args<'_>,
         mut is_wanted: impl FnMut(&[u8], Value<'_>) -> bool,
     ) -> Result<StringId> {
         self.packed.clear();

@@ -35,6 +35,48 @@ pub enum Value<'a> {
     Nested(&'a [u8]),
 }
 
+/// A [`Value`], as a range of the bytes that it was scanned in. Those are never longer than
+/// [`limits::JSON_VALUE_BYTES`], so an index fits in 32 bits.
+#[derive(Default, Clone, Copy)]
+pub struct Place {
+    kind: Kind,
+    start: u32,
+    end: u32,
+}
+
+#[derive(Default, Clone, Copy)]
+enum Kind {
+    #[default]
+    Absent,
+    Text,
+    Bare,
+    Nested,
+}
+
+impl Place {
+    #[inline(always)]
+    fn new(kind: Kind, start: usize, end: usize) -> Self {
+        Self { kind, start: start as u32, end: end as u32 }
+    }
+
+    #[inline(always)]
+    pub fn bytes(self, scanned: &[u8]) -> &[u8] {
+        &scanned[self.start as usize..self.end as usize]
+    }
+
+    #[inline(always)]
+    pub fn value(self, scanned: &[u8]) -> Value<'_> {
+        let bytes = self.bytes(scanned);
+        match self.kind {
+            Kind::Absent => Value::Absent,
+            Kind::Text => Value::Text(bytes),
+            Kind::Bare => Value::Bare(bytes),
+            Kind::Nested => Value::Nested(bytes),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     bytes: &'a [u8],
     at: usize,
@@ -78,17 +120,27 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    /// Moves past `text` if the next bytes are exactly that.
     #[inline(always)]
-    fn string(&mut self) -> Scan<&'a [u8]> {
+    pub fn skip<const N: usize>(&mut self, text: &[u8; N]) -> bool {
+        let is_next = self.bytes.get(self.at..).and_then(<[u8]>::first_chunk) == Some(text);
+        if is_next {
+            self.at += N;
+        }
+        is_next
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Scan<Place> {
         self.expect(b'"')?;
-        let rest = &self.bytes[self.at..];
-        let len = string_len(rest).ok_or(ScanError::NeedMore)?;
-        self.at += len + 1;
-        Ok(&rest[..len])
+        let start = self.at;
+        let end = start + string_len(&self.bytes[start..]).ok_or(ScanError::NeedMore)?;
+        self.at = end + 1;
+        Ok(Place::new(Kind::Text, start, end))
     }
 
     /// A string that may hold unescaped quotes. It ends where `"pid"` follows, as in Kineto's names.
-    fn string_before_pid(&mut self) -> Scan<&'a [u8]> {
+    pub fn string_before_pid(&mut self) -> Scan<Place> {
         const MAX_BYTES: usize = 16 << 10;
         self.expect(b'"')?;
         let rest = &self.bytes[self.at..self.bytes.len().min(self.at + MAX_BYTES)];
@@ -105,94 +157,125 @@ impl<'a> Cursor<'a> {
         if [&b"\"ph\""[..], b"\"ts\""].iter().any(|key| memchr::memmem::find(text, key).is_some()) {
             return Err(ScanError::Syntax);
         }
+        let place = Place::new(Kind::Text, self.at, self.at + text.len());
         self.at += text.len() + 1;
-        Ok(text)
+        Ok(place)
     }
 
     /// A member's key, and the colon after it.
     #[inline(always)]
     pub fn key(&mut self) -> Scan<&'a [u8]> {
+        Ok(self.key_place()?.bytes(self.bytes))
+    }
+
+    #[inline(always)]
+    fn key_place(&mut self) -> Scan<Place> {
         let key = self.string()?;
         self.expect(b':')?;
         Ok(key)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn value(&mut self) -> Scan<Value<'a>> {
-        match self.peek()? {
-            b'"' => self.string().map(Value::Text),
-            open @ (b'{' | b'[') => self.nested(open),
+        Ok(self.place()?.value(self.bytes))
+    }
+
+    /// Scans a value.
+    #[inline(always)]
+    pub fn place(&mut self) -> Scan<Place> {
+        let first = self.peek()?;
+        let start = self.at;
+        match first {
+            b'"' => self.string(),
+            b'{' | b'[' => {
+                self.at = Self::end_of_nested(self.bytes, start, self.depth)?;
+                Ok(Place::new(Kind::Nested, start, self.at))
+            }
             _ => {
-                let rest = &self.bytes[self.at..];
-                let len = bare_value_len(rest).ok_or(ScanError::NeedMore)?;
-                self.at += len;
-                Ok(if &rest[..len] == b"null" { Value::Absent } else { Value::Bare(&rest[..len]) })
+                self.at += bare_value_len(&self.bytes[start..]).ok_or(ScanError::NeedMore)?;
+                let is_null = first == b'n' && &self.bytes[start..self.at] == b"null";
+                Ok(Place::new(if is_null { Kind::Absent } else { Kind::Bare }, start, self.at))
             }
         }
     }
 
+    /// Takes a cursor's fields one by one, so that its caller can keep them in registers.
     #[inline(never)]
-    fn nested(&mut self, open: u8) -> Scan<Value<'a>> {
-        let start = self.at;
-        if open == b'{' {
-            self.members(&mut |_, _| {})?;
+    fn end_of_nested(bytes: &'a [u8], at: usize, depth: usize) -> Scan<usize> {
+        let mut cursor = Self { bytes, at, depth };
+        if bytes[at] == b'{' {
+            cursor.members(|_, _| {})?;
         } else {
-            self.elements(&mut |_| {})?;
+            cursor.elements(|_| {})?;
         }
-        Ok(Value::Nested(&self.bytes[start..self.at]))
+        Ok(cursor.at)
     }
 
-    pub fn members(&mut self, take: &mut impl FnMut(&[u8], Value<'a>)) -> Scan<()> {
-        self.list(b'{', b'}', |cursor| {
-            let key = cursor.key()?;
-            take(key, cursor.value()?);
-            Ok(())
-        })
-    }
-
-    /// Like [`members`](Self::members), for an event whose `name` may hold unescaped quotes.
-    pub fn members_with_raw_name(&mut self, take: &mut impl FnMut(&[u8], Value<'a>)) -> Scan<()> {
-        self.list(b'{', b'}', |cursor| {
-            let key = cursor.key()?;
-            let is_name = key == b"name";
-            take(
-                key,
-                if is_name { Value::Text(cursor.string_before_pid()?) } else { cursor.value()? },
-            );
-            Ok(())
-        })
-    }
-
-    fn elements(&mut self, take: &mut impl FnMut(Value<'a>)) -> Scan<()> {
-        self.list(b'[', b']', |cursor| cursor.value().map(&mut *take))
+    /// Scans a value. If it is an object, `take` gets the key and the value of each member.
+    #[inline(always)]
+    pub fn value_with_members(&mut self, take: impl FnMut(Place, Place)) -> Scan<Place> {
+        if self.peek()? != b'{' {
+            return self.place();
+        }
+        let start = self.at;
+        self.members(take)?;
+        Ok(Place::new(Kind::Nested, start, self.at))
     }
 
     #[inline(always)]
-    fn list(
-        &mut self,
-        open: u8,
-        close: u8,
-        mut item: impl FnMut(&mut Self) -> Scan<()>,
-    ) -> Scan<()> {
+    fn members(&mut self, mut take: impl FnMut(Place, Place)) -> Scan<()> {
+        self.enter(b'{')?;
+        while self.has_item(b'}')? {
+            take(self.key_place()?, self.place()?);
+            self.end_item(b'}')?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn elements(&mut self, mut take: impl FnMut(Place)) -> Scan<()> {
+        self.enter(b'[')?;
+        while self.has_item(b']')? {
+            take(self.place()?);
+            self.end_item(b']')?;
+        }
+        Ok(())
+    }
+
+    /// Moves into an object or an array.
+    #[inline(always)]
+    pub fn enter(&mut self, open: u8) -> Scan<()> {
         self.expect(open)?;
         self.depth += 1;
-        if self.depth > limits::JSON_DEPTH {
-            return Err(ScanError::TooDeep);
+        if self.depth > limits::JSON_DEPTH { Err(ScanError::TooDeep) } else { Ok(()) }
+    }
+
+    /// Moves to the next item of an object or an array, or else out of it.
+    #[inline(always)]
+    pub fn has_item(&mut self, close: u8) -> Scan<bool> {
+        let has_item = self.peek()? != close;
+        if !has_item {
+            self.at += 1;
+            self.depth -= 1;
         }
-        while self.peek()? != close {
-            item(self)?;
-            if self.peek()? != close {
-                self.expect(b',')?;
-            }
+        Ok(has_item)
+    }
+
+    /// Moves past the comma after an item. The last item needs none.
+    #[inline(always)]
+    pub fn end_item(&mut self, close: u8) -> Scan<()> {
+        match self.peek()? {
+            b',' => self.at += 1,
+            other if other != close => return Err(ScanError::Syntax),
+            _ => {}
         }
-        self.at += 1;
-        self.depth -= 1;
         Ok(())
     }
 }
 
 impl<'a> Value<'a> {
     /// A string's or a number's characters, as written.
+    #[inline]
     pub fn raw(self) -> &'a [u8] {
         match self {
             Self::Text(bytes) | Self::Bare(bytes) => bytes,
@@ -220,11 +303,13 @@ impl<'a> Value<'a> {
     }
 
     /// A whole number in range, quoted or not.
+    #[inline]
     pub fn int<T: TryFrom<i128>>(self) -> Option<T> {
         number::scaled(self.raw(), 0)?.try_into().ok()
     }
 
     /// Microseconds, quoted or not, as exact nanoseconds.
+    #[inline]
     pub fn micros_as_ns(self) -> Option<i64> {
         number::scaled(self.raw(), 3)?.try_into().ok()
     }
@@ -233,7 +318,8 @@ impl<'a> Value<'a> {
     pub fn members(self, mut take: impl FnMut(&[u8], Value<'a>)) {
         if let Self::Nested(bytes @ [b'{', ..]) = self {
             // It scanned without error when it was delimited.
-            let _ = Cursor::new(bytes).members(&mut take);
+            let _ =
+                Cursor::new(bytes).members(|key, value| take(key.bytes(bytes), value.value(bytes)));
         }
     }
 
@@ -248,13 +334,17 @@ impl<'a> Value<'a> {
         values
     }
 
-    /// The elements of an array. Anything else has none.
-    pub fn elements(self) -> Vec<Value<'a>> {
-        let mut elements = Vec::new();
+    /// Visits the elements of an array. Anything else has none.
+    pub fn for_each_element(self, mut take: impl FnMut(Value<'a>)) {
         if let Self::Nested(bytes @ [b'[', ..]) = self {
             // It scanned without error when it was delimited.
-            let _ = Cursor::new(bytes).elements(&mut |value| elements.push(value));
+            let _ = Cursor::new(bytes).elements(|element| take(element.value(bytes)));
         }
+    }
+
+    pub fn elements(self) -> Vec<Value<'a>> {
+        let mut elements = Vec::new();
+        self.for_each_element(|element| elements.push(element));
         elements
     }
 }

@@ -13,24 +13,29 @@ use crate::import::{api, python};
 
 const STEP: &str = "ProfilerStep";
 
-/// Arguments that identify an event or describe its thread, and say nothing of an operator's work.
-const BOOKKEEPING: [&[u8]; 14] = [
-    // `kernscope export` adds this one.
-    b"scope",
-    b"External id",
-    b"Record function id",
-    b"Ev Idx",
-    b"Sequence number",
-    b"Fwd thread id",
-    b"Profiler Event Index",
-    b"Python id",
-    b"Python parent id",
-    b"Python module id",
-    b"Python thread",
-    b"Trace name",
-    b"Trace iteration",
-    b"Device",
-];
+/// Whether an argument identifies an event or describes its thread, and so says nothing of an
+/// operator's work.
+#[inline]
+fn is_bookkeeping(key: &[u8]) -> bool {
+    // `kernscope export` adds `scope`.
+    matches!(
+        key,
+        b"scope"
+            | b"External id"
+            | b"Record function id"
+            | b"Ev Idx"
+            | b"Sequence number"
+            | b"Fwd thread id"
+            | b"Profiler Event Index"
+            | b"Python id"
+            | b"Python parent id"
+            | b"Python module id"
+            | b"Python thread"
+            | b"Trace name"
+            | b"Trace iteration"
+            | b"Device"
+    )
+}
 
 /// Whether an instant of this name only marks the start or the end of the recording.
 pub fn is_profiler_instant(name: &[u8]) -> bool {
@@ -80,7 +85,7 @@ impl Importer {
                 b"Fwd thread id" => is_backward = value.int::<u64>().is_some_and(|id| id != 0),
                 _ => {}
             }
-            !BOOKKEEPING.contains(&key)
+            !is_bookkeeping(key)
         })?;
         let pass = if is_backward { Pass::Backward } else { Pass::Forward };
         let pass = sequence.map(|number| pass(number as u32));
@@ -186,6 +191,9 @@ pub fn forget_zeroed_times(trace: &mut Trace) {
     const DAY_NS: i64 = 86_400_000_000_000;
     let events = trace.threads.iter().flat_map(|thread| &thread.events).map(|event| event.start_ns);
     let times = trace.devices.iter().flat_map(|device| &device.ops).filter_map(|op| op.time);
+    if times.clone().all(|time| time.start_ns != 0) {
+        return;
+    }
     let first = events.chain(times.map(|time| time.start_ns)).filter(|&start| start != 0).min();
     if first.is_some_and(|first| first > DAY_NS) {
         for op in trace.devices.iter_mut().flat_map(|device| &mut device.ops) {

@@ -2,19 +2,19 @@
 
 use std::io::Read;
 
-use super::event::RawEvent;
+use super::batch::Batch;
 use super::json::{Cursor, Scan, ScanError};
 use super::window::Window;
 use crate::import::error::Result;
 
-/// Why [`EventList::scan`] returned.
+/// Why [`EventList::fill`] returned.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ListState {
     /// It reached the closing bracket.
     Closed,
     /// The input ended first.
     CutOff,
-    /// It has scanned as many events as it was asked to.
+    /// The batch is full.
     Continues,
 }
 
@@ -25,13 +25,9 @@ pub struct EventList<'a, R> {
 }
 
 impl<R: Read> EventList<'_, R> {
-    /// Hands up to `count` events to `take`, each with its text.
-    pub fn scan(
-        &mut self,
-        count: usize,
-        take: &mut impl FnMut(&RawEvent<'_>, &[u8]) -> Result<()>,
-    ) -> Result<ListState> {
-        for _ in 0..count {
+    /// Adds events to `batch` until it is full.
+    pub fn fill(&mut self, batch: &mut Batch) -> Result<ListState> {
+        while !batch.is_full() {
             match self.window.next_token()? {
                 None => return Ok(ListState::CutOff),
                 Some(b']') => {
@@ -40,22 +36,11 @@ impl<R: Read> EventList<'_, R> {
                 }
                 Some(_) => {}
             }
-            let error = match self
-                .window
-                .take(|cursor| Ok(take(&RawEvent::scan(cursor)?, cursor.scanned())))?
-            {
-                Ok(taken) => {
-                    taken?;
-                    continue;
-                }
-                Err(error) => error,
+            let Err(error) = self.window.take(|cursor| batch.scan::<false>(cursor))? else {
+                continue;
             };
             // Kineto doesn't escape the quotes in a name.
-            if let Ok(taken) = self
-                .window
-                .take(|cursor| Ok(take(&RawEvent::scan_raw_name(cursor)?, cursor.scanned())))?
-            {
-                taken?;
+            if self.window.take(|cursor| batch.scan::<true>(cursor))?.is_ok() {
                 continue;
             }
             // This fails if what is there nests without end.

@@ -1,6 +1,8 @@
 //! Chrome's JSON trace format. Any such trace gives host scopes, and those of PyTorch, ONNX Runtime
 //! and Proton give device operations too.
 
+mod args;
+mod batch;
 mod begin_end;
 mod device;
 mod event;

@@ -10,22 +10,34 @@ pub fn scaled(text: &[u8], power: i32) -> Option<i128> {
 /// after a point.
 #[inline]
 fn plain(text: &[u8], power: i32) -> Option<i128> {
-    let (mut digits, mut count, mut point) = (0_u64, 0, None);
-    for &byte in text {
-        match byte {
-            b'0'..=b'9' if count < 19 => {
-                digits = digits * 10 + u64::from(byte - b'0');
-                count += 1;
-            }
-            b'.' if point.is_none() => point = Some(count),
+    const MAX_DIGITS: usize = 19;
+    let (whole, rest) = append_digits(0, text);
+    let (digits, decimals) = match rest {
+        [] => (whole, 0),
+        [b'.', fraction @ ..] => match append_digits(whole, fraction) {
+            (digits, []) => (digits, fraction.len()),
             _ => return None,
-        }
+        },
+        _ => return None,
+    };
+    if !(1..=MAX_DIGITS).contains(&(text.len() - rest.len() + decimals)) {
+        return None;
     }
-    let missing =
-        u32::try_from(power - (count - point.unwrap_or(count))).ok().filter(|_| count > 0)?;
+    let missing = u32::try_from(power - decimals as i32).ok()?;
     Some(digits.checked_mul(10_u64.checked_pow(missing)?)?.into())
 }
 
+/// `number` with the digits that `text` begins with after its own, and the rest of `text`.
+#[inline]
+fn append_digits(mut number: u64, mut text: &[u8]) -> (u64, &[u8]) {
+    while let [digit @ b'0'..=b'9', rest @ ..] = text {
+        number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
+        text = rest;
+    }
+    (number, text)
+}
+
+#[inline(never)]
 fn any_spelling(text: &[u8], power: i32) -> Option<i128> {
     let (negative, text) = match text.trim_ascii() {
         [b'-', rest @ ..] => (true, rest),

@@ -26,6 +26,8 @@ pub struct Processes {
     labels: Vec<String>,
     /// The process of the latest host event.
     latest: Option<u64>,
+    /// The `pid` and the `tid` of that event as they were written, and its thread.
+    latest_track: (Vec<u8>, Vec<u8>, Option<ThreadId>),
     unowned: Vec<UnownedDevice>,
 }
 
@@ -45,10 +47,20 @@ impl Processes {
 
     /// The thread of a host event.
     pub fn thread(&mut self, event: &RawEvent<'_>, trace: &mut Trace) -> Result<ThreadId> {
+        let (latest_pid, latest_tid, latest_thread) = &mut self.latest_track;
+        if let Some(thread) = *latest_thread
+            && latest_pid == event.pid.raw()
+            && latest_tid == event.tid.raw()
+        {
+            return Ok(thread);
+        }
         let (process, tid) = event.track();
         self.latest = Some(process);
         let known = trace.threads.len();
         let thread = trace.thread(process, tid)?;
+        event.pid.raw().clone_into(latest_pid);
+        event.tid.raw().clone_into(latest_tid);
+        *latest_thread = Some(thread);
         if trace.threads.len() > known {
             self.describe(event, thread, trace);
         }

@@ -49,6 +49,7 @@ impl<R: Read> Window<R> {
     }
 
     /// Moves to the first byte that is `wanted`, and gives it. `None` at the end of the stream.
+    #[inline]
     pub fn seek(&mut self, wanted: impl Fn(u8) -> bool) -> Result<Option<u8>> {
         loop {
             let rest = &self.buffer[self.start..self.end];
@@ -64,6 +65,7 @@ impl<R: Read> Window<R> {
     }
 
     /// Moves past white space and commas, and gives the next byte.
+    #[inline]
     pub fn next_token(&mut self) -> Result<Option<u8>> {
         self.seek(|byte| byte > b' ' && byte != b',')
     }
@@ -75,6 +77,7 @@ impl<R: Read> Window<R> {
 
     /// Runs `scan` here without moving, again with more bytes whenever it runs out of them, and
     /// gives its result and length. So `scan` must change nothing until it knows that it succeeds.
+    #[inline]
     pub fn look<T>(
         &mut self,
         mut scan: impl FnMut(&mut Cursor<'_>) -> Scan<T>,
@@ -91,6 +94,7 @@ impl<R: Read> Window<R> {
     }
 
     /// Like [`look`](Self::look), but moves past what was scanned.
+    #[inline]
     pub fn take<T>(&mut self, scan: impl FnMut(&mut Cursor<'_>) -> Scan<T>) -> Result<Scan<T>> {
         Ok(self.look(scan)?.map(|(found, len)| {
             self.start += len;
