@@ -72,6 +72,8 @@ pub(super) struct Thread {
     /// Whether PyTorch's autograd engine runs backward passes on it for another thread.
     pub is_autograd: bool,
     pub tasks: TaskNames,
+    /// The [`extent`] of its events, once the trace has been prepared.
+    pub extent: Option<(i64, i64)>,
 }
 
 /// The names of a thread's ranges that interleave, and so can't nest.
@@ -226,7 +228,14 @@ impl Trace {
         let id = ThreadId(next_id(self.threads.len(), "threads")?);
         let info = record::Thread { os_id, name: String::new() };
         let tasks = TaskNames::default();
-        self.threads.push(Thread { process, info, events: Vec::new(), is_autograd: false, tasks });
+        self.threads.push(Thread {
+            process,
+            info,
+            events: Vec::new(),
+            is_autograd: false,
+            tasks,
+            extent: None,
+        });
         self.thread_ids.insert((process, os_id), id);
         Ok(id)
     }

@@ -19,16 +19,16 @@ pub fn is_autograd_thread(trace: &Trace, thread: &Thread) -> bool {
         return false;
     }
     let (mut outermost, mut of_autograd, mut covered_until_ns) = (0, 0, i64::MIN);
+    let mut known = FxHashMap::default();
     for event in &thread.events {
         match event.kind {
             EventKind::Step(_) | EventKind::OperatorStep(_) => return false,
             EventKind::Scope { .. } | EventKind::Operator { .. }
                 if event.start_ns >= covered_until_ns =>
             {
-                let name = trace.names.get(event.name);
-                let is_node = name.trim_end_matches(|c: char| c.is_ascii_digit());
-                let is_autograd = PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-                    || is_node.ends_with("Backward");
+                let is_autograd = *known
+                    .entry(event.name)
+                    .or_insert_with(|| is_autograd_name(trace.names.get(event.name)));
                 outermost += 1;
                 of_autograd += usize::from(is_autograd);
                 covered_until_ns = event.end_ns;
@@ -37,6 +37,11 @@ pub fn is_autograd_thread(trace: &Trace, thread: &Thread) -> bool {
         }
     }
     of_autograd * 2 > outermost
+}
+
+fn is_autograd_name(name: &str) -> bool {
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || name.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with("Backward")
 }
 
 /// From this time on, this thread has this ID, or none if it is 0.

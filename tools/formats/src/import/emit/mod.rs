@@ -47,8 +47,7 @@ pub(super) fn emit(trace: &Trace, infer: bool, sink: &mut dyn Sink) -> Result<()
     }
     for (index, (key, parts)) in processes.iter().enumerate() {
         let mut sink = ProcessSink::new(trace, sink);
-        let extent = model::extent(parts.threads.iter().copied(), parts.devices.iter().copied());
-        let (start_ns, end_ns) = extent.unwrap_or_default();
+        let (start_ns, end_ns) = parts.extent().unwrap_or_default();
         let mut process = Process { start_ns: sink.unix_ns(start_ns), ..trace.common.clone() };
         if let Some(info) = trace.processes.get(key) {
             process.pid = info.pid;
@@ -78,6 +77,12 @@ fn record_loss(sink: &mut ProcessSink<'_>, cause: &str, count: u64) {
 }
 
 impl ProcessParts<'_> {
+    fn extent(&self) -> Option<(i64, i64)> {
+        let of_threads = self.threads.iter().filter_map(|thread| thread.extent);
+        let of_devices = model::extent([], self.devices.iter().copied());
+        of_threads.chain(of_devices).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
     fn emit_threads(&self, infer: bool, sink: &mut ProcessSink<'_>) -> Result<()> {
         let threads = (0..).map(ThreadId).zip(&self.threads);
         for (id, thread) in threads.clone() {

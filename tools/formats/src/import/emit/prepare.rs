@@ -1,28 +1,59 @@
 //! Sorts a newly read trace, and works out what its file leaves unsaid.
 
 use std::cmp::Reverse;
+use std::mem;
 
+use kernscope_model::parallel::side_by_side;
 use kernscope_trace::{CallKind, Outcome};
 use rustc_hash::FxHashMap;
 
 use super::{autograd, overlap};
 use crate::import::api;
-use crate::import::model::{Event, EventKind, Trace};
+use crate::import::model::{self, Event, EventKind, Thread, Trace};
+
+/// Fewer events than this are not worth a second thread.
+const PARALLEL_EVENTS: usize = 50_000;
 
 pub(in crate::import) fn prepare(trace: &mut Trace) {
-    for thread in &mut trace.threads {
-        // Events come in long sorted runs, which the stable sort merges in nearly linear time.
-        thread.events.sort_by(|a, b| {
-            a.start_ns.cmp(&b.start_ns).then_with(|| sweep_order(a).cmp(&sweep_order(b)))
-        });
-        thread.events.shrink_to_fit();
-        thread.tasks = overlap::tasks_of(&thread.events);
+    let mut threads = mem::take(&mut trace.threads);
+    let prepare_all = |share: Vec<&mut Thread>| {
+        for thread in share {
+            prepare_thread(thread, trace);
+        }
+    };
+    let [(own, _), (other, other_events)] = two_shares(&mut threads);
+    if other_events < PARALLEL_EVENTS {
+        prepare_all(own);
+        prepare_all(other);
+    } else {
+        side_by_side(|| prepare_all(other), || prepare_all(own));
     }
-    for index in 0..trace.threads.len() {
-        trace.threads[index].is_autograd =
-            autograd::is_autograd_thread(trace, &trace.threads[index]);
-    }
+    trace.threads = threads;
     explain_launches_without_ops(trace);
+}
+
+/// Divides the threads so that both shares have about as many events, and gives those numbers.
+fn two_shares(threads: &mut [Thread]) -> [(Vec<&mut Thread>, usize); 2] {
+    let mut longest_first: Vec<_> = threads.iter_mut().collect();
+    longest_first.sort_by_key(|thread| Reverse(thread.events.len()));
+    let mut shares = [(Vec::new(), 0), (Vec::new(), 0)];
+    for thread in longest_first {
+        let (share, events) = &mut shares[usize::from(shares[1].1 < shares[0].1)];
+        *events += thread.events.len();
+        share.push(thread);
+    }
+    shares
+}
+
+fn prepare_thread(thread: &mut Thread, trace: &Trace) {
+    // Events come in long sorted runs, which the stable sort merges in nearly linear time.
+    thread.events.sort_by(|a, b| {
+        a.start_ns.cmp(&b.start_ns).then_with(|| sweep_order(a).cmp(&sweep_order(b)))
+    });
+    thread.events.shrink_to_fit();
+    thread.extent = model::extent([&*thread], []);
+    thread.tasks = overlap::tasks_of(&thread.events);
+    thread.is_autograd = autograd::is_autograd_thread(trace, thread);
 }
 
 /// Of ranges that start together the innermost comes last: the shortest, then the last in the
@@ -95,6 +126,9 @@ fn set_no_work(memsets: &mut Vec<&mut Outcome>, were_empty: bool) {
 /// captures that are open after it.
 fn open_captures(trace: &Trace) -> FxHashMap<u64, Vec<(i64, i32)>> {
     let mut changes: FxHashMap<u64, Vec<(i64, i32)>> = FxHashMap::default();
+    if trace.names.iter().all(|name| api::capture_change(name) == 0) {
+        return changes;
+    }
     for thread in &trace.threads {
         for event in &thread.events {
             if let EventKind::Call { kind: CallKind::Other, .. } = event.kind

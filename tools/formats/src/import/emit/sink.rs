@@ -55,10 +55,12 @@ impl<'a> ProcessSink<'a> {
         }
     }
 
+    #[inline]
     pub fn record(&mut self, record: Record) {
         self.sink.record(record);
     }
 
+    #[inline]
     pub fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>) {
         self.sink.host(thread, self.unix_ns(time_ns), event);
     }
@@ -105,27 +107,40 @@ impl<'a> ProcessSink<'a> {
         StringId((self.strings.len() + self.argument_keys.len()) as u32)
     }
 
+    #[inline]
     pub fn string(&mut self, name: StringId) -> StringId {
+        self.strings.get(&name).copied().unwrap_or_else(|| self.define_string(name))
+    }
+
+    #[cold]
+    fn define_string(&mut self, name: StringId) -> StringId {
         let id = self.next_string_id();
-        *self.strings.entry(name).or_insert_with(|| {
-            self.sink.record(Record::String(id, self.trace.names.get(name).into()));
-            id
-        })
+        self.strings.insert(name, id);
+        self.record(Record::String(id, self.trace.names.get(name).into()));
+        id
     }
 
+    #[inline]
     pub fn backend(&mut self, backend: BackendId) -> BackendId {
-        let id = BackendId(self.backends.len() as u32);
-        *self.backends.entry(backend).or_insert_with(|| {
-            let source = self.trace.sources[backend.index()].clone();
-            self.sink.record(Record::Backend(id, Backend { source, unavailable: None }));
-            id
-        })
+        self.backends.get(&backend).copied().unwrap_or_else(|| self.define_backend(backend))
     }
 
+    #[cold]
+    fn define_backend(&mut self, backend: BackendId) -> BackendId {
+        let id = BackendId(self.backends.len() as u32);
+        self.backends.insert(backend, id);
+        let source = self.trace.sources[backend.index()].clone();
+        self.record(Record::Backend(id, Backend { source, unavailable: None }));
+        id
+    }
+
+    #[inline]
     pub fn device(&mut self, device: DeviceId) -> DeviceId {
-        if let Some(&id) = self.devices.get(&device) {
-            return id;
-        }
+        self.devices.get(&device).copied().unwrap_or_else(|| self.define_device(device))
+    }
+
+    #[cold]
+    fn define_device(&mut self, device: DeviceId) -> DeviceId {
         let id = DeviceId(self.devices.len() as u32);
         self.devices.insert(device, id);
         let device = &self.trace.devices[device.index()];
@@ -138,10 +153,16 @@ impl<'a> ProcessSink<'a> {
         id
     }
 
+    #[inline(always)]
     pub fn scope(&mut self, parent: ScopeId, key: SiteKey) -> Result<ScopeId> {
-        if let Some(&id) = self.scopes.get(&(parent, key)) {
-            return Ok(id);
+        match self.scopes.get(&(parent, key)) {
+            Some(&id) => Ok(id),
+            None => self.define_scope(parent, key),
         }
+    }
+
+    #[cold]
+    fn define_scope(&mut self, parent: ScopeId, key: SiteKey) -> Result<ScopeId> {
         let id = ScopeId(next_id(self.scopes.len() + 1, "scopes")?);
         self.scopes.insert((parent, key), id);
         // There are fewer sites than scopes.

@@ -126,27 +126,46 @@ impl Stack {
         sink: &mut ProcessSink<'_>,
     ) -> Result<ScopeId> {
         let scope = range.site.map_or(Ok(parent), |site| sink.scope(parent, site))?;
+        self.push_path(range, scope);
+        Ok(scope)
+    }
+
+    /// Pushes a range whose path is known.
+    #[inline(always)]
+    pub fn push_path(&mut self, range: Range, scope: ScopeId) {
         let is_operator = range.site.is_some_and(|site| site.kind == SiteKind::Operator);
         let operator = if is_operator { Some(scope) } else { self.operator() };
         let first_end_ns = self.first_end_ns().map_or(range.end_ns, |end| end.min(range.end_ns));
         self.levels.push(Level { range, scope, operator, first_end_ns });
-        Ok(scope)
+    }
+
+    /// Pops the innermost ranges that end by `time_ns` and have nothing to resume, and returns how
+    /// many. Where ranges nest, this leaves nothing for [`close`](Self::close) to do.
+    #[inline]
+    pub fn pop_ended(&mut self, time_ns: i64) -> usize {
+        let mut count = 0;
+        while let Some(Level { range, .. }) = self.levels.last()
+            && range.end_ns <= time_ns
+            && range.suspended.is_empty()
+        {
+            self.levels.truncate(self.levels.len() - 1);
+            count += 1;
+        }
+        count
+    }
+
+    /// Whether any range ends by `time_ns`.
+    #[inline]
+    pub fn has_end_by(&self, time_ns: i64) -> bool {
+        self.first_end_ns().is_some_and(|end_ns| end_ns <= time_ns)
     }
 
     /// Pops until no range is left that ends by `time_ns`. Returns how many were popped, and the
     /// ranges that the caller must push again, outermost first.
-    #[inline]
     pub fn close(&mut self, time_ns: i64) -> (usize, Vec<Range>) {
         let count =
             self.levels.iter().rev().take_while(|level| level.first_end_ns <= time_ns).count();
         let mut resumed = Vec::new();
-        let closing = &self.levels[self.levels.len() - count..];
-        let is_done =
-            |Level { range, .. }: &Level| range.end_ns <= time_ns && range.suspended.is_empty();
-        if closing.iter().all(is_done) {
-            self.levels.truncate(self.levels.len() - count);
-            return (count, resumed);
-        }
         let mut step_ended = false;
         for Level { mut range, .. } in self.levels.drain(self.levels.len() - count..) {
             if range.end_ns > time_ns {

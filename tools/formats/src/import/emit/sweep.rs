@@ -243,9 +243,18 @@ impl Sweep<'_, '_> {
     }
 
     /// Returns the range's path among the operators, unless it is nested too deeply.
+    #[inline(always)]
     fn nest_among_operators(&mut self, event: &Event, site: SiteKey) -> Result<Option<ScopeId>> {
         let Some(nesting) = &mut self.with_operators else { return Ok(None) };
-        let mut range = Range::new(event.end_ns, Some(site), nesting.role(event));
+        let role = nesting.role(event);
+        // Nearly every operator takes this shorter way.
+        if role == Role::Plain && !nesting.stack.is_full() {
+            let parent = self.relation.parent(&nesting.stack, event.start_ns);
+            let scope = self.sink.scope(parent, site)?;
+            nesting.stack.push_path(Range::new(event.end_ns, Some(site), role), scope);
+            return Ok(Some(scope));
+        }
+        let mut range = Range::new(event.end_ns, Some(site), role);
         nesting.stack.suspend_for(&mut range);
         if nesting.stack.is_full() {
             return Ok(None);
@@ -287,6 +296,7 @@ impl Sweep<'_, '_> {
         Ok(())
     }
 
+    #[inline]
     fn record_run(&mut self, event: &Event, scope: ScopeId, arguments: StringId) {
         let operator = Operator {
             thread: self.thread,
@@ -340,6 +350,7 @@ impl Sweep<'_, '_> {
     }
 
     /// Ends whatever ends by `time_ns`, in time order.
+    #[inline]
     fn advance(&mut self, time_ns: i64) -> Result<()> {
         loop {
             let call_end = self.call.as_ref().map_or(OPEN, |call| call.end_ns);
@@ -351,8 +362,9 @@ impl Sweep<'_, '_> {
             } else if call_end == end_ns {
                 self.end_call(end_ns);
             } else if scope_end == end_ns {
-                let (ended, resumed) = self.scopes.stack.close(end_ns);
-                self.end_scopes(ended, end_ns);
+                let popped = self.scopes.stack.pop_ended(end_ns);
+                let (closed, resumed) = self.scopes.stack.close(end_ns);
+                self.end_scopes(popped + closed, end_ns);
                 for range in resumed {
                     self.push_scope(range, end_ns, Entry::Resume)?;
                 }
@@ -361,6 +373,10 @@ impl Sweep<'_, '_> {
             }
         }
         let Some(Nesting { stack, .. }) = &mut self.with_operators else { return Ok(()) };
+        stack.pop_ended(time_ns);
+        if !stack.has_end_by(time_ns) {
+            return Ok(());
+        }
         for range in stack.close(time_ns).1 {
             if !stack.is_full() {
                 stack.push(range, self.relation.parent(stack, time_ns), self.sink)?;
