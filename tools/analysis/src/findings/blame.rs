@@ -1,5 +1,7 @@
 //! A second pass that finds what the host was doing at certain times.
 
+use std::cell::Cell;
+
 use kernscope_model::join::{Joined, OperatorNode, ScopeNode};
 use kernscope_model::timeline::{OperatorRun, Visitor};
 use kernscope_trace::{SiteKind, ThreadId};
@@ -21,6 +23,8 @@ pub(super) struct IntervalQuery<'a> {
     joined: &'a Joined,
     /// By start and by end.
     intervals: Vec<ThreadInterval>,
+    /// The last result of [`Self::count_ended_by`], which is usually the next one too.
+    last_ended: Cell<usize>,
     /// By node: time as the current scope of the thread asked about, and of any other.
     own_ns: Vec<u64>,
     others_ns: Vec<u64>,
@@ -32,16 +36,34 @@ impl<'a> IntervalQuery<'a> {
     pub fn new(joined: &'a Joined, intervals: Vec<ThreadInterval>) -> Self {
         let zeros = vec![0; joined.host.len()];
         let operators_ns = FxHashMap::default();
-        Self { joined, intervals, own_ns: zeros.clone(), others_ns: zeros, operators_ns }
+        Self {
+            joined,
+            intervals,
+            last_ended: Cell::new(0),
+            own_ns: zeros.clone(),
+            others_ns: zeros,
+            operators_ns,
+        }
     }
 
     pub fn total_ns(&self) -> u64 {
         sum(self.intervals.iter().map(|interval| length(interval.start_ns, interval.end_ns)))
     }
 
+    /// How many of the intervals end by `time_ns`.
+    #[inline]
+    fn count_ended_by(&self, time_ns: i64) -> usize {
+        let has_ended = |interval: &ThreadInterval| interval.end_ns <= time_ns;
+        let (before, after) = self.intervals.split_at(self.last_ended.get());
+        if !before.last().is_none_or(has_ended) || after.first().is_some_and(has_ended) {
+            self.last_ended.set(self.intervals.partition_point(has_ended));
+        }
+        self.last_ended.get()
+    }
+
     /// For each of the intervals that `start_ns..end_ns` overlaps, its thread and the overlap.
     fn overlaps(&self, start_ns: i64, end_ns: i64) -> impl Iterator<Item = (ThreadId, u64)> {
-        self.intervals[self.intervals.partition_point(|interval| interval.end_ns <= start_ns)..]
+        self.intervals[self.count_ended_by(start_ns)..]
             .iter()
             .take_while(move |interval| interval.start_ns < end_ns)
             .map(move |q| (q.thread, length(q.start_ns.max(start_ns), q.end_ns.min(end_ns))))
@@ -67,7 +89,7 @@ impl<'a> IntervalQuery<'a> {
             add(&mut self.own_ns[scope.index()], own_ns);
             add(&mut self.others_ns[scope.index()], all_ns - own_ns);
         }
-        let next = self.intervals.partition_point(|interval| interval.end_ns <= end_ns);
+        let next = self.count_ended_by(end_ns);
         self.intervals.get(next).map_or(i64::MAX, |interval| interval.start_ns)
     }
 
