@@ -28,11 +28,14 @@ SQLITE_COPIES = (16, 256)
 SHIFT_SECONDS = 100
 SHIFT_IDS = 10_000_000
 
-# Prints the seconds that simdjson takes to read and parse a file, without Python's start-up.
+# Prints the seconds that simdjson takes to read and parse a file, without Python's start-up. The
+# first load only touches the parser's memory, which in a virtual machine takes longer than parsing.
 SIMDJSON = """
 import simdjson, sys, time
+parser = simdjson.Parser()
+parser.load(sys.argv[1])
 start = time.perf_counter()
-document = simdjson.Parser().load(sys.argv[1])
+document = parser.load(sys.argv[1])
 print(time.perf_counter() - start)
 """
 
