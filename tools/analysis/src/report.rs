@@ -125,11 +125,15 @@ impl Report {
         sources: &[&dyn Source],
         visit: Option<SegmentVisitor<'_>>,
     ) -> Result<Self, SourceError> {
-        let build_graph = || Graph::new(job, sources, is_communication);
+        let build_graph = || {
+            Ok::<_, SourceError>((
+                Graph::new(job, sources, is_communication)?,
+                counters::rows(job, sources)?,
+            ))
+        };
         let summarise = || {
             let summary = JobSummary::new(job);
             let mut report = Self::of(&summary, &wall_times(job, sources)?);
-            report.counters = counters::rows(job, sources)?;
             let under_roof = work::add_to(&mut report, &summary, sources)?;
             Ok::<_, SourceError>((summary, report, under_roof))
         };
@@ -138,7 +142,8 @@ impl Report {
             [_] => side_by_side(build_graph, summarise),
             _ => (build_graph(), summarise()),
         };
-        let (graph, (summary, mut report, under_roof)) = (graph?, summarised?);
+        let ((graph, counters), (summary, mut report, under_roof)) = (graph?, summarised?);
+        report.counters = counters;
         let host_findings = wall_time::explain(&summary, &graph, &mut report, sources, visit)?;
         report.findings = findings::find(&summary, &graph, &report, host_findings, &under_roof);
         (report.verdict, report.inconclusive) = verdict::judge(&summary, &report);

@@ -31,7 +31,7 @@ const MASKS: [u64; 256] = {
     masks
 };
 
-/// A list of entries of `N` integers each, which only grows. `N` is at most 8.
+/// A list of entries of `N` integers each. `N` is at most 8.
 #[derive(Debug, Default, Clone)]
 pub struct PackedTable<const N: usize> {
     blocks: Vec<Block<N>>,
@@ -75,6 +75,17 @@ impl<const N: usize> PackedTable<N> {
             self.pack_tail();
         }
         self.tail.push(entry);
+    }
+
+    /// Removes the last entry, if there is one.
+    pub fn pop(&mut self) {
+        self.tail.pop();
+        if self.tail.is_empty() && !self.blocks.is_empty() {
+            let last_block = self.len() - BLOCK_ENTRIES..self.len();
+            self.tail = last_block.map(|index| self.get(index)).collect();
+            let first_byte = self.blocks.pop().map_or(0, |block| block.first_byte);
+            self.bytes.truncate(first_byte + WINDOW_BYTES);
+        }
     }
 
     /// The entry that was added last.
@@ -231,12 +242,19 @@ mod tests {
             entries in vec(any::<[u64; 3]>(), 0..300),
             widths in uniform3(prop_oneof![3 => 0..=21_u32, 1 => 0..=64_u32, 1 => Just(64)]),
             least: u64,
+            popped in 0..150_usize,
         ) {
             let narrow = |entry: &[u64; 3]| std::array::from_fn(|column| {
                 (least / 2).wrapping_add(entry[column].unbounded_shr(64 - widths[column]))
             });
-            let entries: Vec<[u64; 3]> = entries.iter().map(narrow).collect();
-            let table: PackedTable<3> = entries.iter().copied().collect();
+            let mut entries: Vec<[u64; 3]> = entries.iter().map(narrow).collect();
+            let mut table: PackedTable<3> = entries.iter().copied().collect();
+            (0..popped).for_each(|_| table.pop());
+            let removed = entries.split_off(entries.len().saturating_sub(popped));
+            for &entry in removed.iter().rev() {
+                table.push(entry);
+                entries.push(entry);
+            }
             prop_assert_eq!(table.last(), entries.last());
             prop_assert_eq!(Vec::from_iter(table.iter()), entries);
         }

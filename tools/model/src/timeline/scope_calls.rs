@@ -6,15 +6,16 @@ use kernscope_trace::{Entry, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::{Argument, Range, Visitor};
-use crate::join::{Joined, ScopeNode};
-use crate::table::gallop;
+use crate::join::{Joined, ScopeNode, elapsed};
+use crate::packed::{PackedTable, from_signed, to_signed};
+use crate::table::gallop_by_index;
 
 /// A search for a call that is still open on another thread looks back over this many calls.
 const SEARCHED_CALLS: usize = 16;
 
 /// When each scope was called, which tells two calls in a row from one long call.
 ///
-/// Pass it every range of a process, whatever the filter. It keeps 16 bytes for each call of a
+/// Pass it every range of a process, whatever the filter. It keeps a few bytes for each call of a
 /// scope that has device operations under it, and nothing for other ranges.
 #[derive(Debug)]
 pub struct ScopeCalls {
@@ -32,8 +33,8 @@ struct CallsOfScope {
 
 #[derive(Debug, Default)]
 struct CallsOnThread {
-    /// Starts and ends, in order.
-    times: Vec<(i64, i64)>,
+    /// Starts and lengths, in order.
+    times: PackedTable<2>,
     /// Where the last search ended. Launches are looked up nearly in order.
     cursor: Cell<usize>,
 }
@@ -44,6 +45,14 @@ pub(super) struct ScopeCall {
     pub thread: ThreadId,
     pub start_ns: i64,
     pub end_ns: i64,
+}
+
+impl ScopeCall {
+    #[inline]
+    fn new(thread: ThreadId, [start, length]: [u64; 2]) -> Self {
+        let start_ns = to_signed(start);
+        Self { thread, start_ns, end_ns: start_ns.saturating_add_unsigned(length) }
+    }
 }
 
 impl ScopeCalls {
@@ -96,8 +105,10 @@ impl Visitor for ScopeCalls {
         {
             let times = &mut calls.by_thread.entry(range.thread).or_default().times;
             // Ranges come by end, so a call that re-entered its own scope follows the inner calls.
-            while times.pop_if(|inner| inner.0 > range.start_ns).is_some() {}
-            times.push((range.start_ns, range.end_ns));
+            while times.last().is_some_and(|inner| to_signed(inner[0]) > range.start_ns) {
+                times.pop();
+            }
+            times.push([from_signed(range.start_ns), elapsed(range.start_ns, range.end_ns)]);
         }
     }
 }
@@ -107,8 +118,7 @@ impl CallsOfScope {
         self.merged.get_or_init(|| {
             let mut all = Vec::new();
             for (&thread, calls) in &self.by_thread {
-                let call = |&(start_ns, end_ns)| ScopeCall { thread, start_ns, end_ns };
-                all.extend(calls.times.iter().map(call));
+                all.extend(calls.times.iter().map(|times| ScopeCall::new(thread, times)));
             }
             all.sort_unstable_by_key(|call| (call.start_ns, call.thread, call.end_ns));
             all
@@ -120,9 +130,9 @@ impl CallsOnThread {
     /// The last call to begin at or before `time_ns`.
     #[inline]
     fn latest(&self, thread: ThreadId, time_ns: i64) -> Option<ScopeCall> {
-        let begun = gallop(&self.times, self.cursor.get(), |call| call.0 <= time_ns);
+        let has_begun = |at| to_signed(self.times.get(at)[0]) <= time_ns;
+        let begun = gallop_by_index(self.times.len(), self.cursor.get(), has_begun);
         self.cursor.set(begun);
-        let (start_ns, end_ns) = self.times[begun.checked_sub(1)?];
-        Some(ScopeCall { thread, start_ns, end_ns })
+        Some(ScopeCall::new(thread, self.times.get(begun.checked_sub(1)?)))
     }
 }

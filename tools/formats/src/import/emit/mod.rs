@@ -45,6 +45,7 @@ pub(super) fn emit(trace: &Trace, infer: bool, sink: &mut dyn Sink) -> Result<()
     if processes.is_empty() {
         processes.insert(0, ProcessParts::default());
     }
+    let wants_device_work = sink.wants_device_work();
     for (index, (key, parts)) in processes.iter().enumerate() {
         let mut sink = ProcessSink::new(trace, sink);
         let (start_ns, end_ns) = parts.extent().unwrap_or_default();
@@ -56,7 +57,9 @@ pub(super) fn emit(trace: &Trace, infer: bool, sink: &mut dyn Sink) -> Result<()
         }
         sink.record(Record::Process(Box::new(process)));
         parts.emit_threads(infer, &mut sink)?;
-        parts.emit_devices(&mut sink)?;
+        if wants_device_work {
+            parts.emit_devices(&mut sink)?;
+        }
         if index == 0 {
             for note in &trace.notes {
                 sink.record(Record::Note(note.clone()));
