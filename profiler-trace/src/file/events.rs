@@ -39,6 +39,7 @@ pub(super) fn put_open_ranges(out: &mut Vec<u8>, open: &[OpenRange]) {
 }
 
 /// Reads them into `open`, which the runs share so that they needn't allocate.
+#[inline]
 pub(super) fn open_ranges(i: &mut Cursor<'_>, open: &mut Vec<OpenRange>) -> Option<()> {
     open.clear();
     for _ in 0..i.uint()? {

@@ -17,12 +17,17 @@ struct Table {
 }
 
 impl Table {
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, id: &mut u32) {
         if *id >= self.kept {
-            let next = self.kept + self.assigned.len() as u32;
-            *id = *self.assigned.entry(*id).or_insert(next);
+            *id = self.assign(*id);
         }
+    }
+
+    #[cold]
+    fn assign(&mut self, id: u32) -> u32 {
+        let next = self.kept + self.assigned.len() as u32;
+        *self.assigned.entry(id).or_insert(next)
     }
 }
 
@@ -44,14 +49,17 @@ impl Renumber {
         *self = Self::above(self.threads.kept);
     }
 
+    #[inline]
     pub fn thread(&mut self, id: &mut ThreadId) {
         self.threads.apply(&mut id.0);
     }
 
+    #[inline]
     fn backend(&mut self, id: &mut BackendId) {
         self.backends.apply(&mut id.0);
     }
 
+    #[inline]
     fn device(&mut self, id: &mut DeviceId) {
         self.devices.apply(&mut id.0);
     }

@@ -17,6 +17,7 @@ pub(super) struct Repair<'a> {
     /// The thread of the current run, and its state.
     thread: ThreadId,
     state: ThreadState,
+    /// The other threads' states. That of the current thread is an empty stand-in.
     parked: FxHashMap<ThreadId, ThreadState>,
 }
 
@@ -80,6 +81,7 @@ impl<'a> Repair<'a> {
         }
     }
 
+    #[inline]
     pub fn need_process(&mut self) {
         if !self.in_process {
             self.record(Record::Process(Box::default()));
@@ -192,15 +194,18 @@ impl<'a> Repair<'a> {
         true
     }
 
+    #[inline]
     fn switch_to(&mut self, thread: ThreadId) {
         if thread != self.thread {
-            let state = self.parked.remove(&thread).unwrap_or_default();
-            self.parked.insert(self.thread, mem::replace(&mut self.state, state));
+            for slot in [self.thread, thread] {
+                mem::swap(&mut self.state, self.parked.entry(slot).or_default());
+            }
             self.thread = thread;
         }
     }
 
     /// Begins a run of `thread`, and makes its open ranges those that the run restates.
+    #[inline]
     pub fn open_run(&mut self, thread: ThreadId, time_ns: i64, open: &[OpenRange]) {
         self.need_process();
         self.need_thread(thread);
@@ -316,6 +321,7 @@ impl<'a> Repair<'a> {
         }
     }
 
+    #[inline]
     fn need_thread(&mut self, id: ThreadId) {
         if !self.defined.threads.contains(id.0) {
             self.record(Record::Thread(id, Thread::default()));

@@ -133,15 +133,16 @@ impl Report {
         };
         let summarise = || {
             let summary = JobSummary::new(job);
-            let mut report = Self::of(&summary, &wall_times(job, sources)?);
-            let under_roof = work::add_to(&mut report, &summary, sources)?;
+            let (runs, walls) = both_passes(
+                sources,
+                || work::read_runs(&summary, sources),
+                || wall_times(job, sources),
+            );
+            let mut report = Self::of(&summary, &walls?);
+            let under_roof = work::add_to(&mut report, &summary, &runs?);
             Ok::<_, SourceError>((summary, report, under_roof))
         };
-        // Each pass over several sources already uses every core.
-        let (graph, summarised) = match sources {
-            [_] => side_by_side(build_graph, summarise),
-            _ => (build_graph(), summarise()),
-        };
+        let (graph, summarised) = both_passes(sources, build_graph, summarise);
         let ((graph, counters), (summary, mut report, under_roof)) = (graph?, summarised?);
         report.counters = counters;
         let host_findings = wall_time::explain(&summary, &graph, &mut report, sources, visit)?;
@@ -215,6 +216,16 @@ impl Report {
     pub fn to_json(&self) -> String {
         crate::to_json(self)
     }
+}
+
+/// Runs two things that read `sources`, at once if there is one source. Over several, each of them
+/// already uses every core.
+fn both_passes<A: Send, B>(
+    sources: &[&dyn Source],
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B,
+) -> (A, B) {
+    if sources.len() == 1 { side_by_side(first, second) } else { (first(), second()) }
 }
 
 /// Each process's wall time. Only one that has scopes on several threads is read again for it.

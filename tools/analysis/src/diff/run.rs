@@ -68,7 +68,7 @@ impl Run {
         let series: Vec<_> = steady.take(MAX_SERIES).collect();
         let found = step_times(&summary, &breakdown, &series, sources)?;
         let mut report = Report::of(&summary, &found.walls);
-        work::add_to(&mut report, &summary, sources)?;
+        work::add_to(&mut report, &summary, &work::read_runs(&summary, sources)?);
         let ranks = report.ranks.as_ref().map_or(1, |ranks| ranks.each.len() as u64);
 
         let mut series: Vec<_> = (series.into_iter().zip(found.series))

@@ -17,11 +17,11 @@ mod runs;
 mod shapes;
 
 use kernscope_model::join::ScopeNode;
-use kernscope_trace::{Source, SourceError};
 
 pub use self::collectives::CollectiveRow;
 pub(crate) use self::rates::serialize_amount;
 pub use self::rates::{PeakRate, PeakRow, Rates, Roof};
+pub(crate) use self::runs::{ProcessRuns, read as read_runs};
 pub use self::shapes::{ShapeRow, WorkRow};
 use crate::Report;
 use crate::job_summary::JobSummary;
@@ -41,23 +41,21 @@ pub(crate) struct UnderRoof {
     pub groups: Vec<usize>,
 }
 
-/// Fills in the report's rates and its rows of work. Only a process that has operators with a
-/// formula is read again.
+/// Fills in the report's rates and its rows of work, from what [`read_runs`] has found.
 pub(crate) fn add_to(
     report: &mut Report,
     summary: &JobSummary<'_>,
-    sources: &[&dyn Source],
-) -> Result<Vec<UnderRoof>, SourceError> {
-    let runs = runs::read(summary, sources)?;
+    runs: &[ProcessRuns<'_>],
+) -> Vec<UnderRoof> {
     let declared = declared::add_to(report, summary);
-    let (work, under_roof) = shapes::rows(summary, &runs);
+    let (work, under_roof) = shapes::rows(summary, runs);
     report.work = work;
-    report.collectives = collectives::rows(&runs);
+    report.collectives = collectives::rows(runs);
     let with_work = runs.iter().flat_map(|process| &process.runs).map(|run| run.sum_ns);
     report.modelled_device_ns = sum(with_work.chain([declared.modelled_ns]));
     if !report.work.is_empty() || report.scopes.iter().any(|row| row.flops.or(row.bytes).is_some())
     {
         report.peaks = rates::peak_rows(summary);
     }
-    Ok(declared.under_roof.into_iter().chain(under_roof).collect())
+    declared.under_roof.into_iter().chain(under_roof).collect()
 }

@@ -13,11 +13,11 @@ use crate::job_summary::{JobSummary, ProcessSummary, Work};
 use crate::stats::{add, length};
 
 /// The runs of one process that the filter keeps, by thread and then by start.
-pub(super) struct ProcessRuns<'a> {
+pub(crate) struct ProcessRuns<'a> {
     pub process: usize,
     /// Each with its operator's name.
-    pub models: Vec<(&'a str, Model)>,
-    pub runs: Vec<Run<'a>>,
+    pub(super) models: Vec<(&'a str, Model)>,
+    pub(super) runs: Vec<Run<'a>>,
 }
 
 pub(super) struct Run<'a> {
@@ -156,7 +156,8 @@ impl Visitor for Collector<'_> {
     }
 }
 
-pub(super) fn read<'a>(
+/// Only a process that has operators with a formula is read again.
+pub(crate) fn read<'a>(
     summary: &JobSummary<'a>,
     sources: &[&dyn Source],
 ) -> Result<Vec<ProcessRuns<'a>>, SourceError> {

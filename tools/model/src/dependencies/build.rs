@@ -48,12 +48,12 @@ impl<'a> ProcessGraph<'a> {
             unknown: Vec::new(),
             communicates: Vec::new(),
         };
-        let numbers = streams::collect(&mut graph);
+        let (numbers, stream_of_group) = streams::collect(&mut graph);
         cpu_kernels::find_threads(&mut graph);
         graph.main = graph.choose_main();
         launches::add(&mut graph);
         waits::add(&mut graph, numbers);
-        streams::infer_edges(&mut graph);
+        streams::infer_edges(&mut graph, &stream_of_group);
         graph.sort_waits();
         graph
     }

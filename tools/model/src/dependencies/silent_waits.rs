@@ -42,13 +42,15 @@ pub(super) fn candidates(graph: &ProcessGraph<'_>) -> Vec<(ThreadId, Drain)> {
             latest_launch =
                 op.op.launch().or_else(|| latest_launch.filter(|_| !graph.runs_on_cpu(op.op)));
             let Some(launch) = latest_launch else { continue };
+            if elapsed(launch.end_ns(), op.end_ns) < SHORTEST_NS {
+                continue;
+            }
             let is_cpu_program = launch.kind == CallKind::Program && graph.runs_on_cpu(op.op);
             let drain = Drain { end_ns: op.end_ns, op: at, is_cpu_program };
-            if elapsed(launch.end_ns(), op.end_ns) >= SHORTEST_NS
-                && ops
-                    .peek()
-                    .and_then(|(_, next)| next.op.launch())
-                    .is_none_or(|next| next.start_ns >= drain.earliest_ns())
+            if ops
+                .peek()
+                .and_then(|(_, next)| next.op.launch())
+                .is_none_or(|next| next.start_ns >= drain.earliest_ns())
             {
                 let thread = if graph.dispatches(&launch) { graph.main } else { launch.thread };
                 most_ns = most_ns.saturating_add(elapsed(launch.end_ns(), op.end_ns));

@@ -30,8 +30,8 @@ pub(super) fn index_of(
     })
 }
 
-/// Sorts the operations into their streams.
-pub(super) fn collect(graph: &mut ProcessGraph<'_>) -> StreamNumbers {
+/// Sorts the operations into their streams. It also returns the stream of each group that has one.
+pub(super) fn collect(graph: &mut ProcessGraph<'_>) -> (StreamNumbers, Vec<Option<u32>>) {
     let (joined, mut numbers) = (graph.joined, StreamNumbers::default());
     let mut by_group = vec![None; joined.group_count()];
     for device in joined.device_ids() {
@@ -45,7 +45,7 @@ pub(super) fn collect(graph: &mut ProcessGraph<'_>) -> StreamNumbers {
         }
     }
     graph.streams.iter_mut().for_each(|stream| stream.ops.shrink_to_fit());
-    numbers
+    (numbers, by_group)
 }
 
 /// Adds an edge wherever an operation starts late, just as one on another stream of its device ends.
@@ -53,13 +53,13 @@ pub(super) fn collect(graph: &mut ProcessGraph<'_>) -> StreamNumbers {
 /// PyTorch records stream waits only on request, and OpenCL's wait lists are not recorded at all.
 /// Only the waits that held an operation up can be found in this way. A kernel also waits for room on
 /// a device that another fills, and then starts near that one's end.
-pub(super) fn infer_edges(graph: &mut ProcessGraph<'_>) {
+pub(super) fn infer_edges(graph: &mut ProcessGraph<'_>, stream_of_group: &[Option<u32>]) {
     let mut by_device = FxHashMap::<DeviceId, Vec<u32>>::default();
     for (index, stream) in graph.streams.iter().enumerate().filter(|(_, s)| !s.ops.is_empty()) {
         by_device.entry(stream.device).or_default().push(index as u32);
     }
-    for streams in by_device.values().filter(|streams| streams.len() > 1) {
-        for (at, source) in releases(graph, streams) {
+    for (&device, streams) in by_device.iter().filter(|(_, streams)| streams.len() > 1) {
+        for (at, source) in releases(graph, device, stream_of_group) {
             let edge = StreamEdge { position: at.position, source, call: None };
             graph.streams[at.stream as usize].edges.push(edge);
         }
@@ -70,18 +70,19 @@ pub(super) fn infer_edges(graph: &mut ProcessGraph<'_>) {
 }
 
 /// Pairs of an operation and the one that released it, among the streams of one device.
-fn releases(graph: &ProcessGraph<'_>, streams: &[u32]) -> Vec<(OpRef, OpRef)> {
-    let by_start = |at: OpRef| {
-        let index = graph.streams[at.stream as usize].ops.get(at.position as usize)?;
-        Some(Reverse((*index, at)))
-    };
-    let firsts = streams.iter().filter_map(|&stream| by_start(OpRef { stream, position: 0 }));
-    let mut next: BinaryHeap<_> = firsts.collect();
+fn releases(
+    graph: &ProcessGraph<'_>,
+    device: DeviceId,
+    stream_of_group: &[Option<u32>],
+) -> Vec<(OpRef, OpRef)> {
+    let mut positions = vec![0; graph.streams.len()];
+    let ops = graph.joined.unfiltered_ops(device).filter_map(TimedOp::new);
     let mut running = BinaryHeap::<Reverse<(i64, OpRef)>>::new();
     let (mut last_ended, mut found) = (None, Vec::new());
-    while let Some(Reverse((_, at))) = next.pop() {
-        next.extend(by_start(OpRef { position: at.position + 1, ..at }));
-        let op = graph.op(at);
+    for op in ops {
+        let Some(stream) = stream_of_group[op.op.group()] else { continue };
+        let at = OpRef { stream, position: positions[stream as usize] };
+        positions[stream as usize] += 1;
         while let Some(&Reverse((end_ns, ended))) = running.peek()
             && end_ns <= op.start_ns
         {
@@ -102,6 +103,11 @@ fn releaser(
     last_ended: Option<OpRef>,
     next_to_end: Option<OpRef>,
 ) -> Option<OpRef> {
+    // On a busy stream, the operation ahead settles it, and the launch need not be looked up.
+    let ahead = at.position.checked_sub(1).map(|position| graph.op(OpRef { position, ..at }));
+    if ahead.is_some_and(|ahead| elapsed(ahead.end_ns, op.start_ns) <= PROMPT_NS) {
+        return None;
+    }
     let ready_ns = graph.causes_of_op(at, &op).map(|cause| graph.time_of(cause)).max();
     let delay_ns = elapsed(ready_ns.unwrap_or(graph.joined.start_ns), op.start_ns);
     if delay_ns <= PROMPT_NS {

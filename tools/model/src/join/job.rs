@@ -2,13 +2,16 @@
 
 mod named_steps;
 
+use std::mem;
+
 use self::named_steps::{StepNames, WithSteps, check_requested};
 use super::host::HostTimer;
 use super::infer::infer;
 use super::limits::check_path_sizes;
+use super::resolve::sort_ops;
 use super::work::HostWork;
 use super::{Filter, HostTotals, Join, Joined, ScopeNode};
-use crate::parallel::in_parallel;
+use crate::parallel::{in_parallel, side_by_side};
 use crate::peaks::Peaks;
 use crate::timeline::{Argument, Declared, Mark, OperatorRun, Range, Span, Visitor};
 use kernscope_trace::{Source, SourceError, ThreadId};
@@ -136,7 +139,10 @@ fn read_source(
     let collect = |source: &dyn Source| {
         let mut join = Join::default();
         source.read(&mut join)?;
-        join.close();
+        let mut ops: Vec<_> =
+            join.processes.iter_mut().map(|it| mem::take(&mut it.op_rows)).collect();
+        side_by_side(|| ops.iter_mut().for_each(|devices| sort_ops(devices)), || join.close());
+        join.processes.iter_mut().zip(ops).for_each(|(process, ops)| process.op_rows = ops);
         Ok::<_, SourceError>(join)
     };
     let mut join = collect(source)?;

@@ -40,6 +40,7 @@ impl Collector {
             }
         }
 
+        sort_ops(&mut op_rows);
         joined.index_calls(&mut call_rows);
         joined.pair_ops(&mut op_rows, &mut call_rows, &op_descriptions.values);
         joined.call_rows = CallTable::new(&call_rows);
@@ -50,6 +51,14 @@ impl Collector {
         joined.host.resize(joined.scopes.nodes().len(), Default::default());
         joined.operator_host.resize(joined.operators.nodes().len(), Default::default());
         joined
+    }
+}
+
+/// Puts each device's operations in order. That is quick if they are in order already.
+#[inline]
+pub(super) fn sort_ops(devices: &mut [Vec<OpRow>]) {
+    for rows in devices {
+        rows.sort_unstable_by_key(|row| (row.start_ns, row.correlation, row.shared));
     }
 }
 
@@ -82,7 +91,6 @@ impl Joined {
     ) {
         let mut groups = Interner::default();
         for (device, rows) in devices.iter_mut().enumerate() {
-            rows.sort_unstable_by_key(|row| (row.start_ns, row.correlation, row.shared));
             let backend = slot(&mut self.devices, device).backend.index();
             slot(&mut self.call_index, backend);
             let mut hint = 0;

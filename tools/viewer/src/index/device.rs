@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use kernscope_model::join::Joined;
+use kernscope_model::parallel::side_by_side;
 use kernscope_trace::{DeviceId, OpKind};
 
 use super::calls::CallGroups;
@@ -16,6 +17,8 @@ const MAX_ROWS: usize = 8;
 pub(super) struct Devices {
     /// By device.
     pub rows: Vec<DeviceRows>,
+    /// By device.
+    pub links: Vec<OpLinks>,
     /// By group. `None` if it has no timed operation.
     pub groups: Vec<Option<OpGroup>>,
 }
@@ -26,7 +29,6 @@ pub(super) struct DeviceRows {
     /// The union of its operations.
     pub busy: Row,
     pub streams: BTreeMap<u64, StreamRows>,
-    pub links: OpLinks,
 }
 
 pub(super) struct StreamRows {
@@ -44,16 +46,14 @@ impl Default for StreamRows {
 }
 
 pub(super) fn index(joined: &Joined, encoding: RowEncoding, calls: &mut CallGroups) -> Devices {
+    let timed_ops = |device| joined.device_ops(device).filter(|op| op.duration_ns().is_some());
     let mut groups = vec![None; joined.group_count()];
     let index_device = |device: DeviceId| {
         let mut rows = DeviceRows::default();
-        for op in joined.device_ops(device) {
-            let (Some(start_ns), Some(duration_ns)) = (op.start_ns(), op.duration_ns()) else {
-                continue;
-            };
+        for (value, op) in (0..).zip(timed_ops(device)) {
             groups[op.group()].get_or_insert_with(|| OpGroup::of(op));
-            let start = encoding.time(start_ns);
-            let end = start.saturating_add(duration_ns);
+            let start = encoding.time(op.start_ns().unwrap_or(0));
+            let end = start.saturating_add(op.duration_ns().unwrap_or(0));
             let stream = rows.streams.entry(op.stream()).or_default();
             let packer = match op.kind() {
                 OpKind::Kernel(_) => &mut stream.kernels,
@@ -61,7 +61,6 @@ pub(super) fn index(joined: &Joined, encoding: RowEncoding, calls: &mut CallGrou
                 OpKind::Envelope => &mut stream.envelopes,
             };
             let kind = encoding.numbering.number(Kind::Op(op.group()));
-            let value = rows.links.add(joined, op, encoding, calls);
             packer.push(Event { start, end, kind, value });
             match rows.busy.last_end() {
                 _ if op.kind() == OpKind::Envelope => {}
@@ -74,5 +73,10 @@ pub(super) fn index(joined: &Joined, encoding: RowEncoding, calls: &mut CallGrou
         lanes.flat_map(|lane| &mut lane.rows).chain([&mut rows.busy]).for_each(Row::seal);
         rows
     };
-    Devices { rows: joined.device_ids().map(index_device).collect(), groups }
+    let link_device = |device| OpLinks::new(joined, timed_ops(device), encoding, calls);
+    let (links, rows) = side_by_side(
+        || joined.device_ids().map(link_device).collect(),
+        || joined.device_ids().map(index_device).collect(),
+    );
+    Devices { rows, links, groups }
 }

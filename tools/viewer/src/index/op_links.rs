@@ -35,15 +35,27 @@ pub(crate) struct OpLaunch {
 }
 
 impl OpLinks {
-    /// Adds the links of a timed operation, and returns the value for its event.
-    #[inline]
-    pub(super) fn add(
+    /// The links of a device's timed operations. An operation's event has its index among those as
+    /// its value.
+    pub(super) fn new<'a>(
+        joined: &Joined,
+        ops: impl Iterator<Item = JoinedOp<'a>>,
+        encoding: RowEncoding,
+        calls: &mut CallGroups,
+    ) -> Self {
+        let mut links = Self::default();
+        ops.for_each(|op| links.add(joined, op, encoding, calls));
+        links
+    }
+
+    #[inline(always)]
+    fn add(
         &mut self,
         joined: &Joined,
         op: JoinedOp<'_>,
         encoding: RowEncoding,
         calls: &mut CallGroups,
-    ) -> u64 {
+    ) {
         let launch = op.launch();
         let correlation = launch.map(|call| call.correlation).or(op.correlation());
         let step = op.step().map(|step| step.number);
@@ -60,7 +72,6 @@ impl OpLinks {
             from_signed(lead.cast_signed()),
             from_signed(op.queue_delay_ns().unwrap_or(0)),
         ]);
-        self.0.len() as u64 - 1
     }
 
     /// The links of the operation that `event` is.

@@ -51,7 +51,6 @@ impl ProcessRows<'_> {
         }
 
         let mut memories = counters::memory_curves(joined, encoding);
-        let mut op_links = Vec::new();
         for (device, rows) in joined.device_ids().zip(devices.rows) {
             out.lane(Role::Utilisation, [rows.busy]);
             out.lane(Role::Memory, memories.remove(&Counter::Memory(Some(device))));
@@ -70,7 +69,6 @@ impl ProcessRows<'_> {
             for curve in counters.extract_if(.., |curve| curve.device == Some(device)) {
                 out.counter(curve);
             }
-            op_links.push(rows.links);
         }
 
         let count = threads.len().max(calls.rows.len());
@@ -97,7 +95,7 @@ impl ProcessRows<'_> {
             call_groups: calls.groups.into_list(),
             segment_groups: path.groups,
             steps: joined.steps.iter().map(|step| [step.scope.0.into(), step.number]).collect(),
-            op_links,
+            op_links: devices.links,
             arguments,
             lanes: out.lanes,
         }
