@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 /// The entry at `index`, after growing the table with defaults if it was too short.
-#[inline]
+#[inline(always)]
 pub(crate) fn slot<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
     if index >= table.len() {
         grow(table, index);
@@ -38,12 +38,17 @@ impl<T> IdMap<T> {
     const FREE_SLOTS: usize = 256;
     const SLOTS_PER_ENTRY: usize = 4;
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, id: u32) -> Option<&T> {
         match self.dense.get(id as usize) {
             Some(Some(value)) => Some(value),
-            _ => self.sparse.get(&id),
+            _ => self.get_sparse(id),
         }
+    }
+
+    #[cold]
+    fn get_sparse(&self, id: u32) -> Option<&T> {
+        self.sparse.get(&id)
     }
 
     #[inline]

@@ -206,8 +206,14 @@ impl Collector {
             }
             _ => {
                 let Joined { scope_nodes, scopes, .. } = &mut self.joined;
-                let node_of = |id| scope_nodes.get_or_add(id, &self.defined, scopes);
-                self.tracker.event(thread, time_ns, &event, node_of, &mut self.timer);
+                self.tracker.event(
+                    thread,
+                    time_ns,
+                    &event,
+                    #[inline(always)]
+                    |id| scope_nodes.get_or_add(id, &self.defined, scopes),
+                    &mut self.timer,
+                );
             }
         }
     }

@@ -48,14 +48,17 @@ impl<N: NodeId> NodeMap<N> {
         Self { nodes: IdMap::default(), with_operators: true }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, id: ScopeId) -> Option<N> {
         self.nodes.get(id.0).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_or_add(&mut self, id: ScopeId, defined: &Definitions, tree: &mut ScopeTree<N>) -> N {
-        self.get(id).unwrap_or_else(|| self.add(id, defined, tree))
+        match self.get(id) {
+            Some(node) => node,
+            None => self.add(id, defined, tree),
+        }
     }
 
     #[cold]

@@ -70,12 +70,12 @@ impl Windows {
         Self::Only(union)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, time_ns: i64) -> bool {
         matches!(self, Self::All) || self.overlap_ns(time_ns, time_ns.saturating_add(1)) > 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn overlap_ns(&self, start_ns: i64, end_ns: i64) -> u64 {
         match self {
             Self::All => elapsed(start_ns, end_ns),
@@ -123,7 +123,7 @@ impl Selection {
     }
 
     /// Whether this instant on the host is in the chosen times and steps.
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, time_ns: i64) -> bool {
         self.windows.contains(time_ns)
     }
@@ -135,7 +135,7 @@ impl Selection {
     }
 
     /// How much of this interval on the host is in the chosen times and steps.
-    #[inline]
+    #[inline(always)]
     pub fn overlap_ns(&self, start_ns: i64, end_ns: i64) -> u64 {
         self.windows.overlap_ns(start_ns, end_ns)
     }

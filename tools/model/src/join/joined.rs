@@ -185,7 +185,7 @@ impl Joined {
     }
 
     /// The node of `scopes` for the scope of a host event, an operator or a memory record.
-    #[inline]
+    #[inline(always)]
     pub fn scope(&self, id: ScopeId) -> ScopeNode {
         self.scope_nodes.get(id).unwrap_or_default()
     }
