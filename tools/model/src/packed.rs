@@ -133,12 +133,12 @@ impl<const N: usize> PackedTable<N> {
             };
             // Most entries take one load.
             let mut bits = load(bit);
-            for column in 0..N {
+            for (column, value) in entry.iter_mut().enumerate() {
                 let width = block.widths[column];
                 if entry_bits > MAX_UNALIGNED_BITS as usize {
                     bits = load(bit);
                 }
-                entry[column] = block.least[column] + (bits & MASKS[usize::from(width)]);
+                *value = block.least[column] + (bits & MASKS[usize::from(width)]);
                 bits = bits.wrapping_shr(width.into());
                 bit += usize::from(width);
             }

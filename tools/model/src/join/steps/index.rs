@@ -209,7 +209,8 @@ impl OpenSteps {
                 index.has_overlaps |= open.len() > 1;
                 latest_of_each.extend(open.last().copied());
             }
-            let oldest_kept = latest_of_each.iter().rev().take(MAX_OPEN_SERIES).last();
+            let oldest_kept =
+                latest_of_each.iter().nth_back(MAX_OPEN_SERIES - 1).or(latest_of_each.first());
             let kept = oldest_kept.into_iter().flat_map(|oldest| latest_of_each.range(oldest..));
             index.change(time(&simultaneous[0]), kept.map(|&(_, at)| at as usize));
         }
