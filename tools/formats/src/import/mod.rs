@@ -25,6 +25,7 @@ mod names;
 mod nsight;
 mod parts;
 mod pipe;
+mod pipeline;
 mod progress;
 mod python;
 #[cfg(feature = "xspace-import")]

@@ -108,8 +108,13 @@ impl Batch {
         scanned
     }
 
-    /// Hands each event to `take`, and empties the batch.
-    pub fn drain(&mut self, mut take: impl FnMut(&RawEvent<'_>) -> Result<()>) -> Result<()> {
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.events.clear();
+        self.args.clear();
+    }
+
+    pub fn try_for_each(&self, mut take: impl FnMut(&RawEvent<'_>) -> Result<()>) -> Result<()> {
         for event in &self.events {
             let text = &self.text[event.text.clone()];
             let value = |slot: Slot| event.values[slot as usize].value(text);
@@ -127,9 +132,6 @@ impl Batch {
                 line: value(Slot::Line),
             })?;
         }
-        self.text.clear();
-        self.events.clear();
-        self.args.clear();
         Ok(())
     }
 }

@@ -25,8 +25,9 @@ pub struct EventList<'a, R> {
 }
 
 impl<R: Read> EventList<'_, R> {
-    /// Adds events to `batch` until it is full.
+    /// Replaces what `batch` holds with the next events.
     pub fn fill(&mut self, batch: &mut Batch) -> Result<ListState> {
+        batch.clear();
         while !batch.is_full() {
             match self.window.next_token()? {
                 None => return Ok(ListState::CutOff),

@@ -15,7 +15,6 @@ mod memory;
 mod metadata;
 mod number;
 mod onnx;
-mod pipeline;
 mod processes;
 mod proton;
 mod text;
@@ -35,6 +34,7 @@ use self::window::Window;
 use super::content::Content;
 use super::error::{Problem, Result};
 use super::model::Trace;
+use super::pipeline;
 
 /// Succeeds if `content` is a Chrome trace, reading no further than its first event.
 pub(super) fn recognize(content: &mut Content<'_>) -> Result<()> {
@@ -187,7 +187,14 @@ impl<R: Read> Document<R> {
     /// Reads the list of events. False if it has no end.
     fn events(&mut self) -> Result<bool> {
         let mut list = EventList { window: &mut self.window, damaged: 0 };
-        let state = pipeline::import(&mut list, &mut self.importer)?;
+        let mut state = ListState::Continues;
+        pipeline::run(
+            |batch| {
+                state = list.fill(batch)?;
+                Ok(state == ListState::Continues)
+            },
+            |batch| batch.try_for_each(|event| self.importer.event(event)),
+        )?;
         self.importer.trace.damaged += list.damaged;
         Ok(state == ListState::Closed)
     }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::ahead;
 use super::plane::{EventMetadata, Line, Plane};
 use super::stat_names::Decoded;
 use super::stats::{KeySet, Stat, Stats, Value};
 use super::wire::{self, Field};
 use crate::import::error::Result;
+use crate::import::pipeline;
 
 pub struct Event<'a> {
     pub metadata: &'a EventMetadata<'a>,
@@ -25,12 +25,12 @@ pub struct Event<'a> {
 pub fn try_for_each(
     plane: &Plane<'_>,
     line: &Line<'_>,
-    mut visit: impl FnMut(&Event<'_>) -> Result<()>,
+    mut visit: impl FnMut(&Event<'_>) -> Result<()> + Send,
 ) -> Result<()> {
     // In a whole plane, a stat without a name is only the writer's slip.
     let needs_every_stat = plane.damaged() > 0;
     let (mut rest, mut buffer) = (line.message, Vec::new());
-    ahead::try_for_each(
+    pipeline::run(
         |batch: &mut Batch<'_>| {
             batch.clear();
             rest.take_fields(&mut buffer, |number, field| {

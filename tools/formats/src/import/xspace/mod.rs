@@ -1,6 +1,5 @@
 //! XLA's traces, from JAX and TensorFlow.
 
-mod ahead;
 mod details;
 mod device;
 mod events;

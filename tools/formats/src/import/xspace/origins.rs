@@ -1,6 +1,6 @@
 //! Finds where each op was built: in the embedded HLO, or failing that in the event's own stats.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use kernscope_trace::{self as record, OriginId, StringId};
 use rustc_hash::FxHashMap;
@@ -31,7 +31,7 @@ pub struct Origins {
     ids: FxHashMap<OpKey, OriginId>,
     keys: Vec<OpKey>,
     /// The innermost op of each annotation.
-    annotated_ops: Memo<Rc<str>>,
+    annotated_ops: Memo<Arc<str>>,
     /// Each `HloProto`, by a title like `jit_f(8)`: the module's name and its program ID.
     protos: FxHashMap<String, Vec<u8>>,
 }
