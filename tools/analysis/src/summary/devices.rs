@@ -172,9 +172,6 @@ fn row(
         StreamRow { id: stream, name, ops: tally.ops, sum_ns: tally.sum_ns }
     };
     let span_ns = length(first, busy.end);
-    let unrecorded = joined.process.unrecorded.iter();
-    let unrecorded_ns =
-        sum(unrecorded.map(|&(start, end)| length(start.max(first), end.min(busy.end))));
     DeviceRow {
         rank: joined.rank,
         source: joined.source_of(id).to_owned(),
@@ -185,7 +182,7 @@ fn row(
         span_ns,
         busy_ns: busy.length,
         idle_ns: span_ns - busy.length,
-        unrecorded_ns: unrecorded_ns.min(span_ns - busy.length),
+        unrecorded_ns: joined.unrecorded_ns(first, busy.end).min(span_ns - busy.length),
         compute_ns: compute.length,
         copy_ns: copy.length,
         communication_ns: communication.length,

@@ -6,7 +6,7 @@ use kernscope_model::join::Job;
 use crate::stats::{add, length};
 use crate::text::format::time;
 
-/// The most unknown time that any rank's critical path has.
+/// The most unknown time that any rank's critical path has, apart from that between captures.
 pub(super) fn unknown_ns(job: &Job, graph: &Graph<'_>) -> u64 {
     let of_rank = |process: usize| {
         let (joined, mut unknown_ns) = (&job.processes[process], 0);
@@ -15,7 +15,7 @@ pub(super) fn unknown_ns(job: &Job, graph: &Graph<'_>) -> u64 {
                 add(&mut unknown_ns, length(segment.start_ns, segment.end_ns));
             }
         });
-        unknown_ns
+        unknown_ns.saturating_sub(joined.unrecorded_ns(joined.start_ns, joined.end_ns))
     };
     (0..job.processes.len()).map(of_rank).max().unwrap_or(0)
 }

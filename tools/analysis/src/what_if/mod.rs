@@ -44,7 +44,8 @@ impl FromStr for Speedup {
 pub struct WhatIf {
     /// The version of the JSON form.
     pub schema: u32,
-    /// How long the job took, from its first rank's start to its last one's end.
+    /// How long the job took, from its first rank's start to its last one's end. Like
+    /// the other times here, it leaves out the time between captures.
     pub base_ns: u64,
     /// How long it would take.
     pub predicted_ns: u64,
@@ -120,17 +121,25 @@ impl WhatIf {
 
         let processes = || job.processes.iter().enumerate();
         let start_ns = processes().map(|(_, p)| p.start_ns.saturating_add(p.offset_ns)).min();
+        let pauses_ns: Vec<_> =
+            processes().map(|(_, p)| p.unrecorded_ns(p.start_ns, p.end_ns)).collect();
+        // The job was being recorded while any of its processes was.
+        let job_pauses_ns = pauses_ns.iter().copied().min().unwrap_or(0);
         let job_length = |end_ns: &dyn Fn(usize) -> i64| {
             let last = processes().map(|(at, p)| end_ns(at).saturating_add(p.offset_ns)).max();
-            start_ns.zip(last).map_or(0, |(start_ns, end_ns)| length(start_ns, end_ns))
+            let length_ns = start_ns.zip(last).map_or(0, |(start, end)| length(start, end));
+            length_ns.saturating_sub(job_pauses_ns)
         };
         let base_ns = job_length(&|process| job.processes[process].end_ns);
         let predicted_ns = job_length(&|process| prediction.end_ns(process));
+        let rank_length = |process: usize, end_ns| {
+            length(job.processes[process].start_ns, end_ns).saturating_sub(pauses_ns[process])
+        };
         let ranks = processes().map(|(process, joined)| PredictedRank {
             rank: joined.rank,
             label: (!roles::is_rank(joined, &job.processes)).then(|| roles::label(joined, false)),
-            base_ns: length(joined.start_ns, joined.end_ns),
-            predicted_ns: length(joined.start_ns, prediction.end_ns(process)),
+            base_ns: rank_length(process, joined.end_ns),
+            predicted_ns: rank_length(process, prediction.end_ns(process)),
         });
         let ranks = ranks.collect();
         let unknown_ns = caveats::unknown_ns(job, &graph);

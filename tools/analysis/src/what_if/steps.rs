@@ -38,16 +38,24 @@ pub(super) fn predict(job: &Job, prediction: &mut Prediction<'_, '_>) -> Vec<Pre
         for (scope, steps) in series {
             let overlap =
                 |pair: &[usize]| joined.steps[pair[1]].start_ns < joined.steps[pair[0]].end_ns;
-            let sides = times.entry(joined.scopes.shared_path(scope)).or_default();
-            for (side, times) in sides.iter_mut().enumerate() {
-                let mut windows: Vec<_> = steps.iter().map(|&step| extents[step][side]).collect();
+            let windows = |side: usize| {
+                let windows = steps.iter().map(|&step| extents[step][side]);
                 // Steps that overlap, like a server's requests, each have their own length.
-                if !steps.windows(2).any(overlap) {
-                    windows = step_windows(windows);
+                if steps.windows(2).any(overlap) {
+                    windows.collect()
+                } else {
+                    step_windows(windows)
                 }
-                let whole =
-                    steps.iter().zip(windows).filter(|&(&step, _)| joined.steps[step].whole);
-                times.extend(whole.map(|(_, (opens_ns, closes_ns))| length(opens_ns, closes_ns)));
+            };
+            let sides = times.entry(joined.scopes.shared_path(scope)).or_default();
+            for ((&step, base), predicted) in steps.iter().zip(windows(0)).zip(windows(1)) {
+                if !joined.steps[step].whole {
+                    continue;
+                }
+                let pause_ns = joined.unrecorded_ns(base.0, base.1);
+                for (times, (opens_ns, closes_ns)) in sides.iter_mut().zip([base, predicted]) {
+                    times.push(length(opens_ns, closes_ns).saturating_sub(pause_ns));
+                }
             }
         }
     }

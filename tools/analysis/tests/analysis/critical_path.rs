@@ -375,6 +375,23 @@ fn the_time_between_two_captures_is_unknown() {
 }
 
 #[test]
+fn a_prediction_leaves_out_the_time_between_two_captures() {
+    let mut trace = Trace::new();
+    for (number, start) in [(0, 0), (1, 500 * MS)] {
+        trace.step(number, start, start + 10 * MS);
+        trace.range("train/load", start, start + 4 * MS);
+    }
+    let origin = trace.process.start_ns;
+    trace.process.unrecorded = vec![(origin + 10 * MS, origin + 500 * MS)];
+    let found = what_if(&[trace], &["load=2"]);
+    let ms = |times: [u64; 2]| times.map(|time_ns| time_ns as f64 / MS as f64);
+    assert_eq!(ms([found.base_ns, found.predicted_ns]), [20.0, 16.0]);
+    assert_eq!(ms([found.ranks[0].base_ns, found.ranks[0].predicted_ns]), [20.0, 16.0]);
+    assert_eq!(ms([found.steps[0].base_ns, found.steps[0].predicted_ns]), [10.0, 8.0]);
+    assert_eq!(found.unknown_ns, 0);
+}
+
+#[test]
 fn a_kernel_that_waits_for_nothing_recorded_is_unknown_time_and_a_finding() {
     let mut trace = Trace::new();
     trace.kernel("step", "prepare", 0, 463 * MS + LAUNCH, 10 * MS);

@@ -13,7 +13,7 @@ use super::thread_log::ThreadLog;
 use super::work::{GroupWork, HostWork};
 use super::{
     BuildNode, FunctionNode, HostTotals, JoinedOp, Launch, OperatorNode, ScopeNode, ScopeTree,
-    Selection, Step,
+    Selection, Step, elapsed,
 };
 use crate::table::{IdMap, gallop_by_index};
 use kernscope_trace::{
@@ -182,6 +182,13 @@ impl Joined {
     pub fn source_of(&self, device: DeviceId) -> &str {
         let backend = self.devices.get(device.index()).map(|device| device.backend.index());
         backend.and_then(|backend| self.backends.get(backend)).map_or("", |b| &b.source)
+    }
+
+    /// How much of an interval lies between the process's captures, where nothing was recorded.
+    pub fn unrecorded_ns(&self, start_ns: i64, end_ns: i64) -> u64 {
+        let pauses = self.process.unrecorded.iter();
+        let overlaps = pauses.map(|pause| elapsed(pause.0.max(start_ns), pause.1.min(end_ns)));
+        overlaps.fold(0, u64::saturating_add)
     }
 
     /// The node of `scopes` for the scope of a host event, an operator or a memory record.
