@@ -7,6 +7,7 @@
 //! - [`timeline`] yields what is too large to keep: finished ranges, spans and marks from another
 //!   pass over the sources, and from those the projections of scopes onto streams.
 //! - [`dependencies`] says what waited for what, and from that gives critical paths and predictions.
+//! - [`intervals`] has unions and overlaps of times.
 //! - [`packed`] is the compact table in which the join and the viewer keep their many rows.
 //! - [`roles`] says which processes are ranks.
 //! - [`peaks`] says how fast a device could be, and how near some work came to that.
@@ -18,6 +19,7 @@
 
 #[cfg(feature = "read")]
 pub mod dependencies;
+pub mod intervals;
 pub mod join;
 pub mod packed;
 #[cfg(feature = "read")]

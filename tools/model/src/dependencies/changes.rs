@@ -6,7 +6,7 @@ use kernscope_trace::ThreadId;
 use rustc_hash::FxHashSet;
 
 use super::graph::{Point, ProcessGraph, Thread};
-use super::unknown::{overlaps, union};
+use crate::intervals::{overlaps, union};
 use crate::join::{JoinedOp, elapsed};
 use crate::table::gallop;
 

@@ -8,7 +8,7 @@ use kernscope_trace::{CallKind, DeviceKind, OpKind, ThreadId};
 use super::graph::{
     Graph, LONGEST_LATENCY_NS, OpRef, Point, ProcessGraph, TimedOp, Wait, WaitKind,
 };
-use super::unknown::overlaps;
+use crate::intervals::overlaps;
 use crate::join::{JoinedOp, elapsed};
 
 /// The driver stages a byte of a pageable copy within this time.

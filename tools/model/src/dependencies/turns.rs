@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use kernscope_trace::{CallKind, Producer, ThreadId};
 
 use super::graph::{OpRef, Point, ProcessGraph, WaitKind};
-use super::unknown::{overlaps, union};
+use crate::intervals::{overlaps, union};
 use crate::join::{Joined, Launch, ScopeNode, elapsed};
 
 /// A thread that pauses for less than this between two tasks was not waiting to be given the second.

@@ -3,6 +3,7 @@
 use kernscope_trace::{CallKind, OpKind};
 
 use super::graph::ProcessGraph;
+use crate::intervals::{overlaps, union};
 use crate::join::Launch;
 
 /// From each launch whose operation is missing or untimed until something shows that it has ended:
@@ -59,32 +60,6 @@ pub(super) fn intervals(graph: &ProcessGraph<'_>) -> Vec<(i64, i64)> {
         }
     }
     union(intervals)
-}
-
-/// The same times as sorted, disjoint intervals.
-pub(super) fn union(mut intervals: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
-    intervals.retain(|(start_ns, end_ns)| start_ns < end_ns);
-    intervals.sort_unstable();
-    intervals.dedup_by(|later, earlier| {
-        let touches = later.0 <= earlier.1;
-        if touches {
-            earlier.1 = earlier.1.max(later.1);
-        }
-        touches
-    });
-    intervals
-}
-
-/// The parts of `start_ns..end_ns` that lie in sorted, disjoint `intervals`.
-#[inline]
-pub(super) fn overlaps(
-    intervals: &[(i64, i64)],
-    start_ns: i64,
-    end_ns: i64,
-) -> impl DoubleEndedIterator<Item = (i64, i64)> {
-    let from = &intervals[intervals.partition_point(|interval| interval.1 <= start_ns)..];
-    let within = &from[..from.partition_point(|interval| interval.0 < end_ns)];
-    within.iter().map(move |interval| (interval.0.max(start_ns), interval.1.min(end_ns)))
 }
 
 impl ProcessGraph<'_> {

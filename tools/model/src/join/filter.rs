@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::{HostTotals, Joined, JoinedOp, ScopeNode, ScopeTree, elapsed};
+use crate::intervals::union;
 
 /// Which part of a job to keep. The default keeps all of it.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -56,20 +57,6 @@ pub(super) enum Windows {
 }
 
 impl Windows {
-    /// The union of `intervals`.
-    #[inline]
-    fn union(mut intervals: Vec<(i64, i64)>) -> Self {
-        intervals.sort_unstable();
-        let mut union: Vec<(i64, i64)> = Vec::new();
-        for (start, end) in intervals.into_iter().filter(|(start, end)| start < end) {
-            match union.last_mut() {
-                Some(last) if start <= last.1 => last.1 = last.1.max(end),
-                _ => union.push((start, end)),
-            }
-        }
-        Self::Only(union)
-    }
-
     #[inline(always)]
     pub fn contains(&self, time_ns: i64) -> bool {
         matches!(self, Self::All) || self.overlap_ns(time_ns, time_ns.saturating_add(1)) > 0
@@ -208,9 +195,9 @@ impl Joined {
         if filter.is_by_step() {
             let ranges = self.step_index.ranges().filter(|&(step, ..)| kept_steps[step]);
             let clipped = ranges.map(|(_, start, end)| (start.max(from), end.min(until)));
-            self.selection.windows = Windows::union(clipped.collect());
+            self.selection.windows = Windows::Only(union(clipped.collect()));
         } else if by_time {
-            self.selection.windows = Windows::union(vec![(from, until)]);
+            self.selection.windows = Windows::Only(union(vec![(from, until)]));
         }
         if let Some(pattern) = &filter.scope {
             self.selection.chosen = self.scopes.under(pattern);
