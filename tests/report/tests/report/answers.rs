@@ -47,6 +47,10 @@ fn tenths(time_ns: &Value) -> u64 {
 fn a_wait_between_steps_fails_the_gate_and_shows_as_time_outside_every_scope() {
     assert_eq!(gate("steady.kscope", "wait-between-steps.kscope"), 1);
     assert_eq!(gate("wait-between-steps.kscope", "steady.kscope"), 0);
+    let runs = ["steady.kscope", "wait-between-steps.kscope"].map(case);
+    let diff = cli().arg("diff").args(runs).args(["--fail-above", "5"]).output().unwrap().stdout;
+    let diff = String::from_utf8(diff).unwrap();
+    assert_eq!(diff.lines().filter(|line| line.ends_with("REGRESSED")).count(), 3, "{diff}");
     let waiting = json_of("wait-between-steps.kscope");
     assert_eq!(waiting["unscoped_host_ns"].as_u64().unwrap() / (100 * MS), 21);
     assert!(only_finding(&waiting, "unscoped-time").contains("between the steps"));

@@ -74,7 +74,7 @@ impl Diff {
                 matches!(section, Section::Scopes | Section::Functions | Section::Rates);
             let first = if has_paths { Fit::ScopePath } else { Fit::Name };
             let mut columns = section.titles().map(|title| (title, Fit::Figure));
-            (columns[0].1, columns[1].1, columns[7].1) = (first, Fit::Name, Fit::Name);
+            (columns[0].1, columns[1].1, columns[7].1) = (first, Fit::Name, Fit::Remark);
             page.gap();
             page.table(&Table { columns: &columns, spare: &["change", "noise"] }, &rows);
             if left_out > 0 {
@@ -248,7 +248,9 @@ impl Diff {
         };
         let unit = match &change.series {
             series if *series == self.series => None,
-            Some(series) => Some(format!("per {}", series.last().unwrap_or("step"))),
+            Some(series) => Some(format!("per {}", head(series.last().unwrap_or("step"), 12))),
+            // The time before and after the steps is plainly not that of one step.
+            None if change.subject == Subject::Unscoped => None,
             None => Some("whole run".to_owned()),
         };
         let judgements =

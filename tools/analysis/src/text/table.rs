@@ -17,6 +17,8 @@ const GUTTER: &str = "  ";
 pub(super) enum Fit {
     /// To the right, never cut.
     Figure,
+    /// To the left, never cut.
+    Remark,
     /// To the left, cut at the end, or before a template's arguments.
     Name,
     /// To the left, cut in the middle.
@@ -28,7 +30,7 @@ pub(super) enum Fit {
 impl Fit {
     fn cut(self, cell: &str, width: usize) -> String {
         match self {
-            Self::Figure => head(cell, width),
+            Self::Figure | Self::Remark => head(cell, width),
             Self::Name => kernel(cell, width),
             Self::Ends => ends(cell, width),
             Self::ScopePath => tail(&cell.split('/').collect::<Vec<_>>(), width),
@@ -72,7 +74,7 @@ impl Table<'_> {
         };
         let mut widths: Vec<_> = self.columns.iter().enumerate().map(natural).collect();
         let least = |column: usize, width: usize| match self.columns[column].1 {
-            Fit::Figure => width,
+            Fit::Figure | Fit::Remark => width,
             _ => width.min(NARROWEST),
         };
         let fits = |widths: &mut dyn Iterator<Item = usize>| {
