@@ -16,6 +16,10 @@ pub struct PeakArgs {
 }
 
 impl PeakArgs {
+    pub fn are_given(&self) -> bool {
+        !self.peak_flops.is_empty() || self.peak_bandwidth.is_some()
+    }
+
     /// The peaks that were given. That of one type holds over that of all types, in any order.
     pub fn to_peaks(&self) -> Peaks {
         let mut flops = self.peak_flops.clone();

@@ -60,6 +60,9 @@ pub fn run(args: Args) -> Result {
     let (job, sources) = (inputs.join()?, inputs.sources());
     let missing = |joined| export::missing_data_notes(&job, joined);
     let mut notes: Vec<_> = job.processes.iter().flat_map(missing).collect();
+    if args.to != Format::Html && args.peaks.are_given() {
+        notes.push("only --to html shows shares of a peak, so the peaks were not used".into());
+    }
     match args.to {
         Format::Xspace => notes.extend(xspace::write(&job, &sources, &args.output)?),
         Format::Parquet => parquet::write(&job, &sources, &args.output)?,

@@ -102,6 +102,17 @@ fn an_xspace_says_that_it_leaves_memory_out() {
 }
 
 #[test]
+fn a_format_that_has_no_use_for_a_peak_says_so() {
+    let scratch = Scratch::new();
+    let job = scratch.awkward_job();
+    for (format, is_unused) in [("chrome", true), ("html", false)] {
+        let mut command = export(&job, format, scratch.path(format));
+        let said = command.args(["--peak-flops", "10T"]).output().unwrap().stderr;
+        assert_eq!(String::from_utf8(said).unwrap().contains("peaks were not used"), is_unused);
+    }
+}
+
+#[test]
 fn what_a_trace_lacks_is_said_and_kept_in_the_export() {
     let (scratch, script) = (Scratch::new(), script::lossy());
     let input = scratch.save("in.kscope", &script);
