@@ -100,6 +100,11 @@ pub(crate) fn stable_name(name: &str) -> Option<String> {
     name.starts_with(COMPILED_GRAPH).then(|| format!("{COMPILED_GRAPH}##"))
 }
 
+/// Whether this is PyTorch's range for a collective that runs on host threads.
+pub(crate) fn is_host_collective(scope: &str) -> bool {
+    ["gloo:", "mpi:"].iter().any(|start| scope.starts_with(start))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

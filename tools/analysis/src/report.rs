@@ -15,8 +15,8 @@ use crate::job_summary::JobSummary;
 use crate::names::is_communication;
 use crate::stats::{add, length, sum};
 use crate::summary::{
-    counters, devices, functions, kernels, memory, operators, processes, ranks, sampled, scopes,
-    steps, totals, transfers,
+    counters, devices, functions, kernels, memory, operator_gaps, operators, processes, ranks,
+    sampled, scopes, steps, totals, transfers,
 };
 use crate::{
     Attribution, CollectiveRow, CounterRow, CriticalPath, DeviceRow, EnvelopeRow, Finding,
@@ -140,6 +140,9 @@ impl Report {
             );
             let mut report = Self::of(&summary, &walls?);
             let under_roof = work::add_to(&mut report, &summary, &runs?);
+            for (process, gaps) in operator_gaps::read(job, sources)? {
+                report.processes[process].operator_gaps = Some(gaps);
+            }
             Ok::<_, SourceError>((summary, report, under_roof))
         };
         let (graph, summarised) = both_passes(sources, build_graph, summarise);

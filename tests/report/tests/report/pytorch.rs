@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 
 const MAIN: u64 = 1;
 const AUTOGRAD: u64 = 2;
+const MS: u64 = 1_000_000;
 
 /// The events of a Kineto trace. Times are in microseconds.
 #[derive(Default)]
@@ -355,4 +356,66 @@ fn one_model_on_two_vendors_gpus_lines_up_row_by_row() {
             assert!(found.get(unknown).is_none_or(|times| times[side] < Some(total_ns / 10)));
         }
     }
+}
+
+/// Two turns of 100 ms on the CPU, each of which waits for `wait_ms` and then computes.
+fn cpu_loop(wait_ms: u64) -> Kineto {
+    let mut trace = Kineto::default();
+    trace.forward(MAIN, "aten::empty", (0, 0), 0);
+    for start in [0, 100_000] {
+        trace.forward(MAIN, "aten::linear", (start + wait_ms * 1000, start + 99_000), 1);
+        trace.forward(MAIN, "aten::addmm", (start + wait_ms * 1000 + 1, start + 98_000), 1);
+        trace.scope(MAIN, "Optimizer.step#SGD.step", (start + 99_000, start + 100_000));
+        trace.forward(MAIN, "aten::add_", (start + 99_000, start + 100_000), 2);
+    }
+    trace
+}
+
+/// The rule and the cost in milliseconds of each finding.
+fn findings(trace: &Kineto, flags: &[&str]) -> Vec<(String, u64)> {
+    let report: Value =
+        serde_json::from_str(&text(trace, &[&["--format", "json"], flags].concat())).unwrap();
+    let summary =
+        |row: &Value| (row["rule"].as_str().unwrap().into(), row["cost_ns"].as_u64().unwrap() / MS);
+    rows(&report, "findings").iter().map(summary).collect()
+}
+
+#[test]
+fn a_program_on_the_cpu_that_runs_no_operator_for_much_of_its_time_is_not_healthy() {
+    let waiting = cpu_loop(60);
+    assert_eq!(findings(&waiting, &[]), [("between-operators".into(), 120)]);
+    assert_eq!(findings(&waiting, &["--until", "100ms"]), [("between-operators".into(), 60)]);
+    let shown = text(&waiting, &[]);
+    let rest = shown.lines().find(|line| line.starts_with("(in no scope or operator)")).unwrap();
+    assert!(rest.contains("120 ms") && rest.contains("60%"), "{shown}");
+    assert!(shown.contains("with_stack=True"), "{shown}");
+    assert_eq!(findings(&cpu_loop(10), &[]), []);
+}
+
+#[test]
+fn operators_and_collectives_on_other_threads_fill_a_gap() {
+    let mut trace = cpu_loop(60);
+    trace.forward(AUTOGRAD, "aten::mm", (0, 70_000), 3);
+    assert_eq!(findings(&trace, &[]), [("between-operators".into(), 60)]);
+    trace.scope(3, "gloo:all_reduce", (100_000, 160_000));
+    assert!(findings(&trace, &[]).iter().all(|(rule, _)| rule != "between-operators"));
+}
+
+#[test]
+fn the_time_between_operators_is_placed_in_a_function_or_else_a_scope() {
+    let words = |trace: &Kineto| text(trace, &[]).split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut trace = cpu_loop(60);
+    for start in [0, 100_000] {
+        trace.scope(MAIN, "data", (start, start + 45_000));
+    }
+    assert!(words(&trace).contains("75% is in `data`."), "{}", words(&trace));
+
+    trace.python("train.py(9): main", (0, 200_000));
+    trace.slice("python_function", 3, "bar.py(3): redraw", (0, 200_000), json!({}));
+    for start in [0, 100_000] {
+        trace.python("train.py(5): load", (start + 1, start + 59_000));
+        trace.python("<built-in function sleep>", (start + 2, start + 54_002));
+    }
+    let expected = "90% is in `main/load/sleep` (train.py:5).";
+    assert!(words(&trace).contains(expected), "{}", words(&trace));
 }

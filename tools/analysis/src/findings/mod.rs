@@ -22,7 +22,7 @@ mod warm_up;
 use std::cmp::Reverse;
 
 use kernscope_model::dependencies::Graph;
-use kernscope_model::join::{JoinedOp, ScopeNode, ScopeTree};
+use kernscope_model::join::{JoinedOp, NodeId, ScopeNode, ScopeTree};
 use kernscope_trace::{Process, Producer};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -129,6 +129,7 @@ pub(crate) fn find(
             throttled::find(index, process, report),
             outlier_scopes::find(index, process, report),
             unexplained::unscoped_time(index, process, report),
+            unexplained::between_operators(index, process, report),
         ];
         found.extend(fired.into_iter().flatten().map(|finding| finding.into_finding(process)));
     }
@@ -222,23 +223,23 @@ fn annotation_advice(process: &Process) -> &'static str {
 
 /// The scope to name for a cost that is spread over a tree, and how much of the cost it holds with
 /// its children. It is the root only if more lies outside every scope than in any one.
-fn dominant_scope(tree: &ScopeTree, own: &[u64]) -> (ScopeNode, u64) {
-    let totals = inclusive(tree, own);
+fn dominant_scope<N: NodeId>(tree: &ScopeTree<N>, own: &[u64]) -> (N, u64) {
+    let (root, totals) = (N::default(), inclusive(tree, own));
     let mut heaviest = vec![None; own.len()];
     for node in tree.nodes().skip(1) {
         let best = &mut heaviest[tree.parent(node).index()];
-        if best.is_none_or(|best: ScopeNode| totals[node.index()] > totals[best.index()]) {
+        if best.is_none_or(|best: N| totals[node.index()] > totals[best.index()]) {
             *best = Some(node);
         }
     }
-    let mut node = ScopeNode::ROOT;
+    let mut node = root;
     while let Some(child) = heaviest[node.index()]
         && totals[child.index()] > own[node.index()]
-        && (node == ScopeNode::ROOT || totals[child.index()] >= totals[0] / 3)
+        && (node == root || totals[child.index()] >= totals[0] / 3)
     {
         node = child;
     }
-    (node, if node == ScopeNode::ROOT { own[0] } else { totals[node.index()] })
+    (node, if node == root { own[0] } else { totals[node.index()] })
 }
 
 /// The sentence that says where most of a cost is. Empty if the process has no scopes to name.

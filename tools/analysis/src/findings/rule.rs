@@ -43,6 +43,8 @@ pub enum Rule {
     OutlierScope,
     /// A device is hardly used, and not for gaps between its operations.
     HostBound,
+    /// A PyTorch program that computes on the CPU spends much time outside its operators.
+    BetweenOperators,
     /// Much wall time lies outside every scope.
     UnscopedTime,
     /// Much device time has no scope.
@@ -72,6 +74,7 @@ impl Rule {
             Self::Throttled => "throttled",
             Self::OutlierScope => "outlier-scope",
             Self::HostBound => "host-bound",
+            Self::BetweenOperators => "between-operators",
             Self::UnscopedTime => "unscoped-time",
             Self::Unattributed => "unattributed",
         }

@@ -1,12 +1,16 @@
-//! The rules about wall time that nothing else explains: `unscoped-time`, `host-bound`, and
-//! `exposed-communication` where the collectives run on the host.
+//! The rules about wall time that nothing else explains: `unscoped-time`, `host-bound`,
+//! `between-operators`, and `exposed-communication` where the collectives run on the host.
 
 use kernscope_model::join::ScopeNode;
 
-use super::{MIN_COST_NS, ProcessFinding, Rule, annotation_advice, devices_of, place};
+use super::{
+    MIN_COST_NS, ProcessFinding, Rule, annotation_advice, devices_of, dominant_scope,
+    location_sentence, place,
+};
 use crate::job_summary::ProcessSummary;
+use crate::names::is_host_collective;
 use crate::stats::{length, ratio, sum};
-use crate::text::format::{percent, tail, time};
+use crate::text::format::{percent, source, tail, time};
 use crate::{Report, StepSeries};
 
 /// The share of the wall time at which time outside every scope is a finding.
@@ -18,8 +22,8 @@ const BUSY_SHARE: f64 = 0.25;
 
 /// The share of the wall time at which collectives on the host are a finding.
 const EXPOSED_SHARE: f64 = 0.10;
-/// How PyTorch's ranges begin for the back ends whose collectives run on host threads.
-const HOST_COLLECTIVES: [&str; 2] = ["gloo:", "mpi:"];
+/// The share of the wall time at which the time between a CPU program's operators is a finding.
+const BETWEEN_OPERATORS_SHARE: f64 = 0.25;
 
 /// The gaps between the steps of an outermost series.
 fn gaps(series: &StepSeries, index: usize) -> impl Iterator<Item = (i64, i64)> {
@@ -39,6 +43,10 @@ pub(super) fn unscoped_time(
     }
     // Timed calls of functions name that time as well as scopes would.
     if joined.has_frame_runs() && report.leads_with_functions() {
+        return None;
+    }
+    // So do operators, for a user who wrote no scopes. `between-operators` is about the rest.
+    if row.operator_gaps.is_some() && !report.has_own_scopes() {
         return None;
     }
     // A thread has no scope open while its futures wait, or while it waits for the device.
@@ -120,6 +128,47 @@ pub(super) fn host_bound(
     })
 }
 
+/// What `idle-gap` is to a device, for a program that has none.
+pub(super) fn between_operators(
+    index: usize,
+    process: &ProcessSummary<'_>,
+    report: &Report,
+) -> Option<ProcessFinding> {
+    let (joined, row) = (process.joined, &report.processes[index]);
+    let gaps = row.operator_gaps.as_ref()?;
+    let cost_ns = gaps.total_ns;
+    if cost_ns < START_AND_STOP_NS || ratio(cost_ns, row.wall_ns) < BETWEEN_OPERATORS_SHARE {
+        return None;
+    }
+    let (scope, in_scope_ns) = dominant_scope(&joined.scopes, &gaps.by_scope);
+    let (function, in_function_ns) = dominant_scope(&joined.functions, &gaps.by_function);
+    let mut message = format!(
+        "For {} of the run ({}), no operator ran.",
+        percent(cost_ns, row.wall_ns),
+        time(cost_ns)
+    );
+    let mut remedy = "That time is Python's, or a wait. Load batches ahead of time in a \
+                      DataLoader's workers, and replace Python loops with tensor operations or \
+                      torch.compile.";
+    let functions = &joined.functions;
+    if let Some(own) = functions.ancestors(function).find(|&node| !functions.is_library(node)) {
+        let site = functions.site(own);
+        message += &format!(
+            " Of that, {} is {} ({}).",
+            percent(in_function_ns, cost_ns),
+            place(&functions.shared_path(function)),
+            source(&site.file, site.line),
+        );
+    } else if scope != ScopeNode::ROOT && joined.steps.iter().all(|step| step.scope != scope) {
+        message += &location_sentence(process, scope, in_scope_ns, cost_ns);
+    } else if !joined.has_frame_runs() {
+        remedy = "That time is Python's, or a wait, often for the next batch. To see which function \
+                  it is in, record with with_stack=True.";
+    }
+    let (rule, window) = (Rule::BetweenOperators, gaps.longest);
+    Some(ProcessFinding { rule, cost_ns, scope, window, message, remedy })
+}
+
 pub(super) fn host_collectives(
     index: usize,
     process: &ProcessSummary<'_>,
@@ -128,9 +177,8 @@ pub(super) fn host_collectives(
     let (joined, row) = (process.joined, &report.processes[index]);
     let wall_ns = |node: &ScopeNode| row.wall_by_scope[node.index()];
     let outermost = joined.scopes.nodes().filter(|&node| joined.scopes.depth(node) == 1);
-    let (collectives, others): (Vec<_>, Vec<_>) = outermost.partition(|&node| {
-        HOST_COLLECTIVES.iter().any(|start| joined.scopes.name(node).starts_with(start))
-    });
+    let (collectives, others): (Vec<_>, Vec<_>) =
+        outermost.partition(|&node| is_host_collective(joined.scopes.name(node)));
     let scope = collectives.into_iter().max_by_key(wall_ns)?;
     // Whatever else ran may have hidden as much of them.
     let device_ns = sum(devices_of(index, report).map(|device| device.busy_ns));

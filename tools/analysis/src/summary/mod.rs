@@ -6,6 +6,7 @@ pub(crate) mod functions;
 mod kernel_kind;
 pub(crate) mod kernels;
 pub(crate) mod memory;
+pub(crate) mod operator_gaps;
 pub(crate) mod operators;
 pub(crate) mod overlong;
 pub(crate) mod processes;

@@ -6,6 +6,7 @@ use kernscope_model::timeline::WallTime;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::operator_gaps::OperatorGaps;
 use crate::Causes;
 use crate::Report;
 use crate::job_summary::ProcessSummary;
@@ -54,6 +55,9 @@ pub struct ProcessRow {
     /// By its own nodes: how long any thread was in that scope or under it.
     #[serde(skip)]
     pub(crate) wall_by_scope: Vec<u64>,
+    /// Where it ran no operator, if it is a PyTorch program that computes on the CPU.
+    #[serde(skip)]
+    pub(crate) operator_gaps: Option<OperatorGaps>,
 }
 
 /// A source of device times.
@@ -112,6 +116,7 @@ impl ProcessRow {
             wall_ns: wall.total_ns,
             unscoped_host_ns: wall.unscoped_ns,
             wall_by_scope: wall.by_scope.clone(),
+            operator_gaps: None,
             start_ns: member.since_start(joined.start_ns),
             end_ns: member.since_start(joined.end_ns),
             clock_offset_ns: joined.offset_ns,

@@ -40,7 +40,7 @@ impl Report {
             Tree::Operators => {
                 Some("The trace has no user scopes, so these are the framework's operators.")
             }
-            Tree::Functions if self.own_scopes().next().is_some() => {
+            Tree::Functions if self.has_own_scopes() => {
                 Some("Your scopes hold little of the time (--scopes), so these are your functions.")
             }
             Tree::Functions if self.scopes.is_empty() => None,
@@ -51,7 +51,7 @@ impl Report {
 
     fn most_telling_tree(&self) -> Tree {
         let has_functions = self.functions.iter().any(|row| !row.library);
-        let has_scopes = self.own_scopes().next().is_some();
+        let has_scopes = self.has_own_scopes();
         let may_give_way = has_functions && self.is_from_framework() && !self.by_scope;
         // XLA's operators are the events of its runtime, and its automatic scopes name its programs.
         let has_programs = self.attribution.program.ops > 0 && !self.scopes.is_empty();
@@ -70,6 +70,10 @@ impl Report {
     pub(super) fn is_from_framework(&self) -> bool {
         let frameworks = [Producer::PyTorch, Producer::Xla].map(Producer::name);
         self.processes.iter().any(|process| frameworks.contains(&&*process.producer))
+    }
+
+    pub(crate) fn has_own_scopes(&self) -> bool {
+        self.own_scopes().next().is_some()
     }
 
     /// The scopes that the user wrote, other than steps.

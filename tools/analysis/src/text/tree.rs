@@ -1,11 +1,13 @@
 //! The scope tree's table.
 
+use kernscope_model::join::ScopeNode;
+
 use super::format::{count, percent, plural, source, time};
 use super::page::{DIM, Page};
 use super::table::{Fit, Table};
 use super::tree_lines::{Line, choose, lines, mergeable, weigh};
 use super::{TimeBasis, hint_line};
-use crate::stats::ratio;
+use crate::stats::{ratio, sum};
 use crate::{Report, ScopeRow};
 
 const ROWS: usize = 16;
@@ -57,16 +59,10 @@ pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis, with_ope
     let layout = Layout::new(report, rows, basis, shows_all || page.options.width >= WIDE_SCREEN);
     let mut table: Vec<_> =
         chosen.iter().map(|line| layout.cells(indented_name(line), &line.row)).collect();
-    let unscoped_ns = report.unscoped_host_ns;
-    let is_large = ratio(unscoped_ns, report.wall_ns) >= UNSCOPED_SHARE;
-    if (is_large || shows_all) && (1..report.wall_ns).contains(&unscoped_ns) && !report.by_scope {
-        let row = ScopeRow {
-            host_ns: unscoped_ns,
-            wall_ns: Some(unscoped_ns),
-            critical_ns: report.longest_path().map_or(0, |path| path.unscoped_ns),
-            ..ScopeRow::default()
-        };
-        table.push(layout.cells("(outside every scope)".into(), &row));
+    let (name, rest) = rest_of_the_time(report, with_operators);
+    let is_large = ratio(rest.host_ns, report.wall_ns) >= UNSCOPED_SHARE;
+    if (is_large || shows_all) && (1..report.wall_ns).contains(&rest.host_ns) && !report.by_scope {
+        table.push(layout.cells(name.into(), &rest));
     }
     let figures = [
         "calls", "host", "wall", "alive", "device", "self", "share", "on CPU", "backward",
@@ -93,6 +89,27 @@ pub(super) fn write(page: &mut Page, report: &Report, basis: TimeBasis, with_ope
     }
     if !hints.is_empty() {
         page.paragraph(DIM, &hint_line(&hints));
+    }
+}
+
+/// The name and the figures of the row for the wall time that is in no other.
+fn rest_of_the_time(report: &Report, with_operators: bool) -> (&'static str, ScopeRow) {
+    let row = |time_ns, critical_ns| ScopeRow {
+        host_ns: time_ns,
+        wall_ns: Some(time_ns),
+        critical_ns,
+        ..ScopeRow::default()
+    };
+    let outside_operators = report.processes.iter().map(|process| {
+        let gaps = process.operator_gaps.as_ref().filter(|_| with_operators)?;
+        Some(gaps.by_scope[ScopeNode::ROOT.index()].min(process.unscoped_host_ns))
+    });
+    match outside_operators.collect::<Option<Vec<_>>>() {
+        Some(times_ns) => ("(in no scope or operator)", row(sum(times_ns), 0)),
+        None => {
+            let critical_ns = report.longest_path().map_or(0, |path| path.unscoped_ns);
+            ("(outside every scope)", row(report.unscoped_host_ns, critical_ns))
+        }
     }
 }
 
