@@ -1,6 +1,6 @@
 //! The interface between whatever makes records and whatever uses them.
 
-use crate::{HostEvent, Record, ThreadId};
+use crate::{HostEvent, Operator, Record, ThreadId};
 
 /// Takes a stream of records.
 ///
@@ -23,6 +23,12 @@ pub trait Sink {
     /// Takes the next event of `thread`. `time_ns` is on the process's clock, since the Unix epoch.
     fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>);
 
+    /// Takes a [`Record::Operator`]. Imports have millions, so a sink may save time by overriding this.
+    #[inline]
+    fn operator(&mut self, run: &Operator) {
+        self.record(Record::Operator(*run));
+    }
+
     /// Whether it has any use for calls into back ends, operations and synchronisation records. If
     /// not, a source may save time by leaving them out.
     fn wants_device_work(&self) -> bool {
@@ -38,6 +44,11 @@ impl<S: Sink + ?Sized> Sink for &mut S {
     #[inline]
     fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>) {
         (**self).host(thread, time_ns, event);
+    }
+
+    #[inline]
+    fn operator(&mut self, run: &Operator) {
+        (**self).operator(run);
     }
 
     fn wants_device_work(&self) -> bool {

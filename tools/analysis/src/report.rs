@@ -125,12 +125,7 @@ impl Report {
         sources: &[&dyn Source],
         visit: Option<SegmentVisitor<'_>>,
     ) -> Result<Self, SourceError> {
-        let build_graph = || {
-            Ok::<_, SourceError>((
-                Graph::new(job, sources, is_communication)?,
-                counters::rows(job, sources)?,
-            ))
-        };
+        let build_graph = || Graph::new(job, sources, is_communication);
         let summarise = || {
             let summary = JobSummary::new(job);
             let (runs, walls) = both_passes(
@@ -146,10 +141,14 @@ impl Report {
             Ok::<_, SourceError>((summary, report, under_roof))
         };
         let (graph, summarised) = both_passes(sources, build_graph, summarise);
-        let ((graph, counters), (summary, mut report, under_roof)) = (graph?, summarised?);
-        report.counters = counters;
-        let host_findings = wall_time::explain(&summary, &graph, &mut report, sources, visit)?;
-        report.findings = findings::find(&summary, &graph, &report, host_findings, &under_roof);
+        let (graph, (summary, mut report, under_roof)) = (graph?, summarised?);
+        let (counters, host_findings) = both_passes(
+            sources,
+            || counters::rows(job, sources),
+            || wall_time::explain(&summary, &graph, &mut report, sources, visit),
+        );
+        report.counters = counters?;
+        report.findings = findings::find(&summary, &graph, &report, host_findings?, &under_roof);
         (report.verdict, report.inconclusive) = verdict::judge(&summary, &report);
         Ok(report)
     }

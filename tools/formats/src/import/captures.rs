@@ -40,7 +40,7 @@ pub(super) fn process_key(path: &Path, format: Format) -> Option<String> {
 /// One or more captures of the same processes, as one trace.
 pub(super) struct Captures {
     trace: Trace,
-    /// The first and last Unix time of each capture.
+    /// The first and last Unix time of each capture, once a second file has been offered.
     windows: Vec<(i64, i64)>,
     /// The process and the correlation ID of each call, once there is a second capture.
     calls: FxHashSet<(u64, u64)>,
@@ -48,11 +48,14 @@ pub(super) struct Captures {
 
 impl Captures {
     pub fn new(trace: Trace) -> Self {
-        Self { windows: window(&trace).into_iter().collect(), trace, calls: FxHashSet::default() }
+        Self { trace, windows: Vec::new(), calls: FxHashSet::default() }
     }
 
     /// Whether `next` is of the same processes, at another time.
-    pub fn accepts(&self, next: &Trace) -> bool {
+    pub fn accepts(&mut self, next: &Trace) -> bool {
+        if self.windows.is_empty() {
+            self.windows.extend(window(&self.trace));
+        }
         let Some((start_ns, end_ns)) = window(next) else { return false };
         let (ours, theirs) = (&self.trace.common, &next.common);
         (&ours.host, ours.rank, &ours.producer) == (&theirs.host, theirs.rank, &theirs.producer)
@@ -60,6 +63,7 @@ impl Captures {
             && self.windows.iter().all(|window| window.1 <= start_ns || end_ns <= window.0)
     }
 
+    /// Adds a trace that it [`accepts`](Self::accepts).
     pub fn add(&mut self, mut next: Trace) -> Result<()> {
         if self.windows.len() == 1 {
             close_open_ranges(&mut self.trace);

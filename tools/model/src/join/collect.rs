@@ -15,8 +15,8 @@ use super::{Joined, OperatorNode, ScopeNode, elapsed};
 use crate::table::slot;
 use crate::timeline::Tracker;
 use kernscope_trace::{
-    BackwardRun, Call, CounterSample, HostEvent, Op, Outcome, Process, Record, ScopeId, Sink,
-    StackId, StringId, ThreadId,
+    BackwardRun, Call, CounterSample, HostEvent, Op, Operator, Outcome, Process, Record, ScopeId,
+    Sink, StackId, StringId, ThreadId,
 };
 
 /// A sink that joins whatever it is given, without inference.
@@ -62,6 +62,13 @@ impl Sink for Join {
     fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>) {
         if let Some(collector) = self.processes.last_mut() {
             collector.host(thread, time_ns, event);
+        }
+    }
+
+    #[inline]
+    fn operator(&mut self, run: &Operator) {
+        if let Some(collector) = self.processes.last_mut() {
+            collector.operator_run(run);
         }
     }
 }
@@ -127,13 +134,7 @@ impl Collector {
                 joined.counters.add(key, describe, time_ns, value);
                 self.extend_trace(time_ns, 0);
             }
-            Record::Operator(run) => {
-                self.extend_trace(run.start_ns, run.duration_ns);
-                let node = self.operator(run.scope);
-                let totals = slot(&mut self.joined.operator_host, node.index());
-                let end_ns = run.start_ns.saturating_add_unsigned(run.duration_ns);
-                totals.add_run(&Windows::All, run.start_ns, end_ns);
-            }
+            Record::Operator(run) => self.operator_run(&run),
             Record::Frame(..) | Record::Address(..) | Record::Binary(..) | Record::Stack { .. } => {
                 joined.stacks.define(record);
             }
@@ -237,6 +238,15 @@ impl Collector {
         let node = operator_nodes.get_or_add(id, &self.defined, operators);
         *slot(operator_scopes, node.index()) = scope;
         node
+    }
+
+    #[inline]
+    fn operator_run(&mut self, run: &Operator) {
+        self.extend_trace(run.start_ns, run.duration_ns);
+        let node = self.operator(run.scope);
+        let totals = slot(&mut self.joined.operator_host, node.index());
+        let end_ns = run.start_ns.saturating_add_unsigned(run.duration_ns);
+        totals.add_run(&Windows::All, run.start_ns, end_ns);
     }
 
     #[inline]

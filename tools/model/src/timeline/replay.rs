@@ -1,6 +1,6 @@
 //! Reading a job's sources again, to visit the host's timeline.
 
-use kernscope_trace::{HostEvent, Record, Sink, SiteKind, Source, SourceError, ThreadId};
+use kernscope_trace::{HostEvent, Operator, Record, Sink, SiteKind, Source, SourceError, ThreadId};
 
 use super::{OperatorRun, Tracker, Visitor};
 use crate::join::{Job, Joined};
@@ -149,26 +149,29 @@ impl<S: SequentialVisitors> ReplaySink<'_, S> {
 
 impl<S: SequentialVisitors> Sink for ReplaySink<'_, S> {
     fn record(&mut self, record: Record) {
-        match (record, &mut self.current) {
-            (Record::Process(_), _) => {
+        match record {
+            Record::Process(_) => {
                 self.close_process();
                 self.open_process();
             }
-            (Record::Operator(run), Some(OpenProcess { joined, visitor, .. })) => {
-                let run = OperatorRun {
-                    thread: run.thread,
-                    operator: joined.operator(run.scope),
-                    scope: joined.scope(run.scope),
-                    start_ns: run.start_ns,
-                    end_ns: run.start_ns.saturating_add_unsigned(run.duration_ns),
-                    arguments: run.arguments,
-                };
-                match joined.operators.site(run.operator).kind {
-                    SiteKind::Operator => visitor.operator(&run),
-                    SiteKind::User => visitor.scope_in_operator(&run),
-                }
-            }
+            Record::Operator(run) => self.operator(&run),
             _ => {}
+        }
+    }
+
+    fn operator(&mut self, run: &Operator) {
+        let Some(OpenProcess { joined, visitor, .. }) = &mut self.current else { return };
+        let run = OperatorRun {
+            thread: run.thread,
+            operator: joined.operator(run.scope),
+            scope: joined.scope(run.scope),
+            start_ns: run.start_ns,
+            end_ns: run.start_ns.saturating_add_unsigned(run.duration_ns),
+            arguments: run.arguments,
+        };
+        match joined.operators.site(run.operator).kind {
+            SiteKind::Operator => visitor.operator(&run),
+            SiteKind::User => visitor.scope_in_operator(&run),
         }
     }
 

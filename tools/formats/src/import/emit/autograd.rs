@@ -4,7 +4,7 @@
 //! So the caller is inferred: it is the only other thread that has a scope open, or whose Python
 //! stack is inside the engine.
 
-use kernscope_trace::{ScopeId, StackId, ThreadId};
+use kernscope_trace::{Producer, ScopeId, StackId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use crate::import::model::{EventKind, Thread, Trace};
@@ -14,6 +14,9 @@ const PREFIXES: [&str; 3] = ["autograd::engine::", "torch::autograd::", "## Call
 
 /// Whether most of the thread's outermost ranges are the autograd engine's. Its events are sorted.
 pub fn is_autograd_thread(trace: &Trace, thread: &Thread) -> bool {
+    if trace.common.made_by() == Producer::Xla {
+        return false;
+    }
     // On the CPU, the backward pass runs on the thread that calls it.
     if trace.processes.get(&thread.process).is_some_and(|info| info.pid == thread.info.os_id) {
         return false;

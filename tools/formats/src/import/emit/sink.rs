@@ -1,8 +1,9 @@
 //! The sink of one process, which defines each thing when it is first used.
 
 use kernscope_trace::{
-    Backend, BackendId, DeviceId, DeviceTime, HostEvent, Origin, OriginId, OriginPart, Record,
-    ScopeId, Sink, Site, SiteId, SiteKind, StackId, StringId, ThreadId, Value, unpack_arguments,
+    Backend, BackendId, DeviceId, DeviceTime, HostEvent, Operator, Origin, OriginId, OriginPart,
+    Record, ScopeId, Sink, Site, SiteId, SiteKind, StackId, StringId, ThreadId, Value,
+    unpack_arguments,
 };
 use rustc_hash::FxHashMap;
 
@@ -63,6 +64,11 @@ impl<'a> ProcessSink<'a> {
     #[inline]
     pub fn host(&mut self, thread: ThreadId, time_ns: i64, event: HostEvent<'_>) {
         self.sink.host(thread, self.unix_ns(time_ns), event);
+    }
+
+    #[inline]
+    pub fn operator(&mut self, run: &Operator) {
+        self.sink.operator(run);
     }
 
     pub fn unix_ns(&self, time_ns: i64) -> i64 {

@@ -128,7 +128,10 @@ impl Sweep<'_, '_> {
                 }
                 self.scope_among_operators(event, site)?;
             }
-            EventKind::Operator { arguments, pass } => self.operator(event, arguments, pass)?,
+            EventKind::Operator { arguments, pass } => {
+                let is_leaf = later.first().is_none_or(|next| next.start_ns >= event.end_ns);
+                self.operator(event, arguments, pass, is_leaf)?;
+            }
             EventKind::PythonCall => self.python_call(event, later)?,
             EventKind::Flow { id, at_forward } => {
                 self.linker.flow(self.thread, self.sink.unix_ns(event.start_ns), id, at_forward);
@@ -137,7 +140,7 @@ impl Sweep<'_, '_> {
                 if self.begin_scope(event, None)? {
                     self.sink.host(self.thread, event.start_ns, HostEvent::Step(number));
                 }
-                self.operator(event, EMPTY, None)?;
+                self.operator(event, EMPTY, None, false)?;
             }
             EventKind::Span(path) => {
                 let scope = self.sink.span_path(path)?;
@@ -242,16 +245,24 @@ impl Sweep<'_, '_> {
         }
     }
 
-    /// Returns the range's path among the operators, unless it is nested too deeply.
+    /// Returns the range's path among the operators, unless it is nested too deeply. A leaf ends
+    /// before the next event, so it need not go on the stack.
     #[inline(always)]
-    fn nest_among_operators(&mut self, event: &Event, site: SiteKey) -> Result<Option<ScopeId>> {
+    fn nest_among_operators(
+        &mut self,
+        event: &Event,
+        site: SiteKey,
+        is_leaf: bool,
+    ) -> Result<Option<ScopeId>> {
         let Some(nesting) = &mut self.with_operators else { return Ok(None) };
         let role = nesting.role(event);
         // Nearly every operator takes this shorter way.
         if role == Role::Plain && !nesting.stack.is_full() {
             let parent = self.relation.parent(&nesting.stack, event.start_ns);
             let scope = self.sink.scope(parent, site)?;
-            nesting.stack.push_path(Range::new(event.end_ns, Some(site), role), scope);
+            if !is_leaf {
+                nesting.stack.push_path(Range::new(event.end_ns, Some(site), role), scope);
+            }
             return Ok(Some(scope));
         }
         let mut range = Range::new(event.end_ns, Some(site), role);
@@ -266,7 +277,7 @@ impl Sweep<'_, '_> {
     /// A scope inside an operator has a path there that its range doesn't have, so it is recorded
     /// as a run of that path too.
     fn scope_among_operators(&mut self, event: &Event, site: SiteKey) -> Result<()> {
-        if let Some(path) = self.nest_among_operators(event, site)?
+        if let Some(path) = self.nest_among_operators(event, site, false)?
             && self.current_operator().is_some()
         {
             self.record_run(event, path, EMPTY);
@@ -278,10 +289,17 @@ impl Sweep<'_, '_> {
         self.with_operators.as_ref()?.stack.operator()
     }
 
-    fn operator(&mut self, event: &Event, arguments: StringId, pass: Option<Pass>) -> Result<()> {
+    #[inline(always)]
+    fn operator(
+        &mut self,
+        event: &Event,
+        arguments: StringId,
+        pass: Option<Pass>,
+        is_leaf: bool,
+    ) -> Result<()> {
         let site =
             SiteKey { name: event.name, location: LocationId::NONE, kind: SiteKind::Operator };
-        let Some(scope) = self.nest_among_operators(event, site)? else {
+        let Some(scope) = self.nest_among_operators(event, site, is_leaf)? else {
             self.too_deep += 1;
             return Ok(());
         };
@@ -305,7 +323,7 @@ impl Sweep<'_, '_> {
             duration_ns: event.known_end_ns().abs_diff(event.start_ns),
             arguments: (arguments != EMPTY).then(|| self.sink.string(arguments)),
         };
-        self.sink.record(Record::Operator(operator));
+        self.sink.operator(&operator);
     }
 
     fn start_span(&mut self, event: &Event, scope: ScopeId, kind: SpanKind) {
@@ -349,28 +367,14 @@ impl Sweep<'_, '_> {
         }
     }
 
-    /// Ends whatever ends by `time_ns`, in time order.
-    #[inline]
+    /// Ends whatever ends by `time_ns`.
+    #[inline(always)]
     fn advance(&mut self, time_ns: i64) -> Result<()> {
-        loop {
-            let call_end = self.call.as_ref().map_or(OPEN, |call| call.end_ns);
-            let scope_end = self.scopes.stack.first_end_ns().unwrap_or(OPEN);
-            let span_end = self.spans.peek().map_or(OPEN, |&Reverse((end_ns, _))| end_ns);
-            let end_ns = call_end.min(scope_end).min(span_end);
-            if end_ns > time_ns || end_ns == OPEN {
-                break;
-            } else if call_end == end_ns {
-                self.end_call(end_ns);
-            } else if scope_end == end_ns {
-                let popped = self.scopes.stack.pop_ended(end_ns);
-                let (closed, resumed) = self.scopes.stack.close(end_ns);
-                self.end_scopes(popped + closed, end_ns);
-                for range in resumed {
-                    self.push_scope(range, end_ns, Entry::Resume)?;
-                }
-            } else if let Some(Reverse((_, id))) = self.spans.pop() {
-                self.sink.host(self.thread, end_ns, HostEvent::SpanEnd(id));
-            }
+        while let end_ns = self.next_end_ns()
+            && end_ns <= time_ns
+            && end_ns != OPEN
+        {
+            self.end_next(end_ns)?;
         }
         let Some(Nesting { stack, .. }) = &mut self.with_operators else { return Ok(()) };
         stack.pop_ended(time_ns);
@@ -381,6 +385,32 @@ impl Sweep<'_, '_> {
             if !stack.is_full() {
                 stack.push(range, self.relation.parent(stack, time_ns), self.sink)?;
             }
+        }
+        Ok(())
+    }
+
+    /// When the next call, scope or span ends.
+    #[inline(always)]
+    fn next_end_ns(&self) -> i64 {
+        let call_end = self.call.as_ref().map_or(OPEN, |call| call.end_ns);
+        let scope_end = self.scopes.stack.first_end_ns().unwrap_or(OPEN);
+        let span_end = self.spans.peek().map_or(OPEN, |&Reverse((end_ns, _))| end_ns);
+        call_end.min(scope_end).min(span_end)
+    }
+
+    /// Ends the call, or else the scopes, or else a span that ends at `end_ns`.
+    fn end_next(&mut self, end_ns: i64) -> Result<()> {
+        if self.call.as_ref().is_some_and(|call| call.end_ns == end_ns) {
+            self.end_call(end_ns);
+        } else if self.scopes.stack.first_end_ns() == Some(end_ns) {
+            let popped = self.scopes.stack.pop_ended(end_ns);
+            let (closed, resumed) = self.scopes.stack.close(end_ns);
+            self.end_scopes(popped + closed, end_ns);
+            for range in resumed {
+                self.push_scope(range, end_ns, Entry::Resume)?;
+            }
+        } else if let Some(Reverse((_, id))) = self.spans.pop() {
+            self.sink.host(self.thread, end_ns, HostEvent::SpanEnd(id));
         }
         Ok(())
     }

@@ -24,7 +24,9 @@ impl Importer {
             events::try_for_each(plane, line, |event| {
                 self.host_event(event, line, thread, is_runtime)
             })?;
-            mark_nested_as_operators(&mut self.trace.threads[thread.index()].events[first..]);
+            if self.is_export || !is_runtime {
+                mark_nested_as_operators(&mut self.trace.threads[thread.index()].events[first..]);
+            }
         }
         Ok(())
     }

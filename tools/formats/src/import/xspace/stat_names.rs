@@ -10,8 +10,8 @@ use super::wire::{self, Field};
 /// A plane's `XStatMetadata`: the names of its stats, and the strings that their values refer to.
 pub struct StatNames<'a> {
     names: Table<(Cow<'a, str>, Option<Key>)>,
-    /// For each ID that takes one byte, whether it has no [`Key`].
-    is_unused: [bool; 0x80],
+    /// For each ID that takes one or two bytes, whether it has no [`Key`].
+    is_unused: Vec<bool>,
 }
 
 impl<'a> StatNames<'a> {
@@ -22,9 +22,11 @@ impl<'a> StatNames<'a> {
             let key = Key::of(&name);
             names.push((wire::int(entry, 1), (name, key)));
         }
+        // IDs are numbered from 1, so this covers a real plane's.
+        let ids = 0..=(names.len() as u64).min((1 << 14) - 1);
         let names = Table::new(names);
         let has_key = |id| names.get(id).is_some_and(|(_, key)| key.is_some());
-        Self { is_unused: std::array::from_fn(|id| !has_key(id as u64)), names }
+        Self { is_unused: ids.map(|id| !has_key(id)).collect(), names }
     }
 
     /// Moves past the stats that the rest of an `XEvent` begins with, while they have no key.
@@ -33,8 +35,12 @@ impl<'a> StatNames<'a> {
     /// of one byte, and then the stat's field 1, which is its ID.
     #[inline(always)]
     pub fn skip_unused<'b>(&self, mut event: &'b [u8]) -> &'b [u8] {
-        while let &[0x22, len @ 2..0x80, 0x08, id @ ..0x80, ..] = event
-            && self.is_unused[usize::from(id)]
+        while let &[0x22, len @ 3..0x80, 0x08, low, high, ..] = event
+            && let id = match low {
+                ..0x80 => usize::from(low),
+                _ => usize::from(low & 0x7f) | usize::from(high) << 7,
+            }
+            && self.is_unused.get(id) == Some(&true)
             && let Some(rest) = event.get(2 + usize::from(len)..)
         {
             event = rest;

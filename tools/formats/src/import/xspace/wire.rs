@@ -4,6 +4,7 @@
 //! would give nothing for a file that is cut off or has one name that is not UTF-8.
 
 use std::borrow::Cow;
+use std::num::NonZero;
 
 use crate::import::names::lossy_text;
 
@@ -78,6 +79,10 @@ pub fn varint(bytes: &mut &[u8]) -> Option<u64> {
         *bytes = rest;
         return Some((*byte).into());
     }
+    if let Some((value, len)) = bytes.first_chunk().and_then(|&word| short_varint(word)) {
+        *bytes = &bytes[len..];
+        return Some(value);
+    }
     let mut value = 0;
     for (index, &byte) in bytes.iter().take(MAX_VARINT_BYTES).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * index);
@@ -88,6 +93,21 @@ pub fn varint(bytes: &mut &[u8]) -> Option<u64> {
         }
     }
     None
+}
+
+/// The value and the length of a varint of at most eight bytes, such as a time, without a loop.
+#[inline(always)]
+fn short_varint(bytes: [u8; 8]) -> Option<(u64, usize)> {
+    const MORE_BITS: u64 = 0x8080_8080_8080_8080;
+    let word = u64::from_le_bytes(bytes);
+    let last_bytes = NonZero::new(!word & MORE_BITS)?;
+    let bits = last_bytes.trailing_zeros() + 1;
+    let word = word & !MORE_BITS & u64::MAX >> (64 - bits);
+    // Each line closes the gaps between pairs of groups: of 7 bits, then of 14, then of 28.
+    let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
+    let word = word & 0x0000_0000_0fff_ffff | (word & 0x0fff_ffff_0000_0000) >> 4;
+    Some((word, bits as usize / 8))
 }
 
 /// What comes before a field's content.
@@ -147,4 +167,23 @@ pub fn int(message: &[u8], number: u64) -> u64 {
         _ => None,
     });
     found.unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_varint_of_any_length_is_read_whatever_follows_it() {
+        let values = (0..64).flat_map(|shift| [u64::MAX >> shift, 0xa5c3_96e1_7b2d_48f0 >> shift]);
+        for value in values {
+            for after in [&[][..], &[0; 9], &[0xff; 9]] {
+                let mut encoded = Vec::new();
+                prost::encoding::encode_varint(value, &mut encoded);
+                encoded.extend(after);
+                let mut rest = &encoded[..];
+                assert_eq!((varint(&mut rest), rest), (Some(value), after));
+            }
+        }
+    }
 }
