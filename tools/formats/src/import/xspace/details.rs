@@ -7,13 +7,14 @@ use kernscope_trace::{CallKind, Direction, HostMemory, OpKind, Shape};
 use super::events::Event;
 use super::memo::Memo;
 use super::stats::Key;
+use crate::import::error::Result;
 
 /// What an event on a stream did. Anything but a kernel, a copy or a memset, such as a whole
 /// graph's run, is an envelope.
-pub fn op_kind(event: &Event<'_>, shapes: &mut Memo<Shape>) -> OpKind {
+pub fn op_kind(event: &Event<'_>, shapes: &mut Memo<Shape>) -> Result<OpKind> {
     match event.stats.bytes(Key::KernelDetails) {
-        Some(details) => OpKind::Kernel(shapes.get(details, shape)),
-        None => kind_of_non_kernel(event),
+        Some(details) => shapes.get(details, |list| Ok(shape(list))).map(OpKind::Kernel),
+        None => Ok(kind_of_non_kernel(event)),
     }
 }
 

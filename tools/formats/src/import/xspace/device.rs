@@ -32,11 +32,12 @@ impl Importer {
             let Some(title) = line.name.strip_prefix("Stream #") else { continue };
             let number = title.split(|c: char| !c.is_ascii_digit()).next();
             let stream = number.and_then(|number| number.parse().ok()).unwrap_or(line.id);
+            line.reserve(&mut self.trace.devices[device.index()].ops);
             events::try_for_each(plane, line, |event| {
                 if is_export && super::is_display_only(event) {
                     return Ok(());
                 }
-                let kind = details::op_kind(event, &mut shapes);
+                let kind = details::op_kind(event, &mut shapes)?;
                 if kind == OpKind::Envelope && !is_export && !details::is_work(event) {
                     self.trace.skip(&event.metadata.name, 1);
                     return Ok(());

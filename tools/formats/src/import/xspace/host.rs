@@ -20,6 +20,7 @@ impl Importer {
             let thread = self.trace.thread(0, line.id)?;
             self.trace.threads[thread.index()].info.name = line.name.clone();
             let first = self.trace.threads[thread.index()].events.len();
+            line.reserve(&mut self.trace.threads[thread.index()].events);
             let is_runtime = framework::is_runtime_thread(&line.name);
             events::try_for_each(plane, line, |event| {
                 self.host_event(event, line, thread, is_runtime)

@@ -1,7 +1,5 @@
 //! Finds where each op was built: in the embedded HLO, or failing that in the event's own stats.
 
-use std::sync::Arc;
-
 use kernscope_trace::{self as record, OriginId, StringId};
 use rustc_hash::FxHashMap;
 
@@ -31,7 +29,7 @@ pub struct Origins {
     ids: FxHashMap<OpKey, OriginId>,
     keys: Vec<OpKey>,
     /// The innermost op of each annotation.
-    annotated_ops: Memo<Arc<str>>,
+    annotated_ops: Memo<StringId>,
     /// Each `HloProto`, by a title like `jit_f(8)`: the module's name and its program ID.
     protos: FxHashMap<String, Vec<u8>>,
 }
@@ -48,23 +46,21 @@ impl Origins {
     pub fn of(&mut self, event: &Event<'_>, names: &mut Names) -> Result<Option<OriginId>> {
         let text = |stat| event.stats.text(stat).unwrap_or_default();
         let (tf_op, name) = (text(Key::TfOp), text(Key::Name));
-        let annotated_op;
         let instruction = names.intern(&text(Key::HloOp))?;
         let op_name = match framework_op(&tf_op).filter(|&op| op != "XlaModule") {
-            _ if instruction != EMPTY && !name.is_empty() => &name,
-            Some(op) => op,
+            _ if instruction != EMPTY && !name.is_empty() => names.intern(&name)?,
+            Some(op) => names.intern(op)?,
             None => {
                 let annotation = event.stats.bytes(Key::Annotation).unwrap_or_default();
-                let parse = |text: &str| innermost_op(text).unwrap_or_default().into();
-                annotated_op = self.annotated_ops.get(annotation, parse);
-                &annotated_op
+                let parse = |text: &str| names.intern(innermost_op(text).unwrap_or_default());
+                self.annotated_ops.get(annotation, parse)?
             }
         };
         let key = OpKey {
             module: names.intern(&text(Key::HloModule))?,
             program_id: event.stats.int(Key::ProgramId),
             instruction,
-            op_name: names.intern(op_name)?,
+            op_name,
         };
         if key.instruction == EMPTY && key.op_name == EMPTY {
             return Ok(None);

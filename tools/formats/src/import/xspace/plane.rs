@@ -128,6 +128,14 @@ impl<'a> Plane<'a> {
 }
 
 impl<'a> Line<'a> {
+    /// Makes room for about as many items as it has events, so that a long list is not copied as it
+    /// grows. Room that stays unused is never touched.
+    pub fn reserve<T>(&self, list: &mut Vec<T>) {
+        const USUAL_EVENT_BYTES: usize = 64;
+        // Without the room, the list simply grows.
+        let _ = list.try_reserve(self.message.len() / USUAL_EVENT_BYTES);
+    }
+
     /// `None` if it has no events.
     fn new(message: Message<'a>, buffer: &mut Vec<u8>) -> io::Result<Option<Self>> {
         let (mut id, mut name, mut start_ns, mut has_events) = (None, None, None, false);
