@@ -19,6 +19,7 @@ mod distribution;
 mod file;
 mod frame;
 mod index;
+mod json;
 mod kind;
 mod overview;
 mod page;
@@ -29,9 +30,5 @@ mod server;
 pub use file::write_html;
 pub use frame::MAX_ANSWER_BYTES;
 pub use index::Timeline;
+use json::to_json;
 pub use server::Server;
-
-fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
-    let json = serde_json::to_string(value).expect("every map here has strings for keys");
-    kernscope_model::text::escape_json_controls(json).into_bytes()
-}
