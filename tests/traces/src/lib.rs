@@ -104,6 +104,15 @@ impl Trace {
         }
     }
 
+    /// Gives every scope so far this module.
+    pub fn set_module(&mut self, module: &str) {
+        for record in &mut self.definitions {
+            if let Record::Site(_, site) = record {
+                site.module = module.into();
+            }
+        }
+    }
+
     pub fn string(&mut self, text: &str) -> StringId {
         let next = StringId(self.strings.len() as u32);
         *self.strings.entry(text.into()).or_insert_with(|| {

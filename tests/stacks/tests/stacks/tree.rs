@@ -104,6 +104,33 @@ fn a_pools_sample_counts_for_the_library_call_of_the_thread_that_started_it() {
 }
 
 #[test]
+fn a_scope_that_a_library_opens_is_split_by_the_functions_that_it_calls_there() {
+    let mut trace = Trace::new();
+    trace.range("attention", 0, 10 * MS);
+    let attention = "main/lib:model/lib:encoder/lib:layer/lib:attention";
+    for (scope, path) in [
+        ("attention", "lib:softmax/lib:exp"),
+        ("attention/linear", "lib:linear/lib:matmul/lib:pack"),
+        ("attention/linear", "lib:linear/std:map/lib:matmul/lib:gemm"),
+        ("attention/linear", "lib:linear/lib:add"),
+    ] {
+        sample(&mut trace, scope, &format!("{attention}/{path}"), MS, None);
+    }
+    assert!(report(&trace).to_string().contains("linear itself, ~3.00 ms: model in main 100%"));
+
+    trace.set_module("models::bert");
+    let report = report(&trace);
+    let text = report.to_string();
+    for line in [
+        "In attention/linear itself, ~3.00 ms: matmul in linear 67%, add in linear 33%",
+        "In attention itself, ~1.00 ms: softmax in attention 100%",
+    ] {
+        assert!(text.contains(line), "{text}");
+    }
+    assert_eq!(table(&report, sampled_ms), ["main 4", "main/model 4", "main/model/encoder 4"]);
+}
+
+#[test]
 fn filters_choose_samples_and_no_measured_time_includes_them() {
     let mut trace = Trace::new();
     trace.step(0, 0, 10 * MS);

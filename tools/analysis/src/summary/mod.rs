@@ -5,6 +5,7 @@ pub(crate) mod devices;
 pub(crate) mod functions;
 mod kernel_kind;
 pub(crate) mod kernels;
+mod library_scopes;
 pub(crate) mod memory;
 pub(crate) mod operator_gaps;
 pub(crate) mod operators;

@@ -1,9 +1,10 @@
 //! What the CPU was running, by scope and while the devices had nothing to do.
 
-use kernscope_model::join::{FunctionNode, Joined, JoinedSample};
+use kernscope_model::join::{FunctionNode, Joined, JoinedSample, ScopeTree};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::library_scopes::{self, ByScope};
 use crate::ScopePath;
 use crate::job_summary::{JobNode, JobSummary, ProcessSummary};
 use crate::stats::add;
@@ -45,7 +46,7 @@ pub struct Breakdown {
 /// The samples in one of the user's functions, or in a library function that it called.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct SampledFunction {
-    /// A path of `functions`, or the empty one.
+    /// A path of `functions`, one that goes further into a library, or the empty one.
     pub path: ScopePath,
     /// Their time.
     pub sampled_ns: u64,
@@ -62,24 +63,39 @@ pub(crate) fn add_up(summary: &JobSummary<'_>) -> Option<Sampled> {
     let mut scopes = FxHashMap::<JobNode, Breakdown>::default();
     for member in &summary.processes {
         let gaps = if member.joined.selection.is_by_scope() { Vec::new() } else { gaps(member) };
-        let mut by_scope = FxHashMap::<JobNode, ByFunction>::default();
+        let joined = member.joined;
+        let mut by_scope = ByScope::default();
         let mut idle = ByFunction::default();
-        for sample in member.joined.samples() {
+        for sample in joined.samples() {
             sampled.samples += 1;
             add(&mut sampled.total_ns, sample.cpu_ns);
             add(&mut sampled.inferred_ns, if sample.inferred { sample.cpu_ns } else { 0 });
-            let function = entry_point(member.joined, &sample);
-            let in_scope = by_scope.entry(member.job_nodes[sample.scope.index()]).or_default();
-            add(in_scope.entry(function).or_default(), sample.cpu_ns);
+            let function = entry_point(joined, &sample);
+            add(
+                by_scope.entry(sample.scope).or_default().entry(function).or_default(),
+                sample.cpu_ns,
+            );
             let next = gaps.partition_point(|&(_, end_ns)| end_ns <= sample.time_ns);
             if gaps.get(next).is_some_and(|&(start_ns, _)| start_ns <= sample.time_ns) {
                 add(idle.entry(function).or_default(), sample.cpu_ns);
             }
         }
-        for (scope, by_function) in by_scope {
-            scopes.entry(scope).or_default().extend(member.joined, by_function);
+        let mut add_to_scopes = |tree: &ScopeTree<_>, by_scope: ByScope| {
+            for (scope, by_function) in by_scope {
+                scopes
+                    .entry(member.job_nodes[scope.index()])
+                    .or_default()
+                    .extend(tree, by_function);
+            }
+        };
+        let of_libraries = library_scopes::find(joined);
+        if !of_libraries.is_empty() && !by_scope.is_empty() {
+            let (tree, divided) = library_scopes::divide(joined, &of_libraries);
+            add_to_scopes(&tree, divided);
+            by_scope.retain(|scope, _| !of_libraries.contains(scope));
         }
-        sampled.device_idle.extend(member.joined, idle);
+        add_to_scopes(&joined.functions, by_scope);
+        sampled.device_idle.extend(&joined.functions, idle);
     }
     sampled.device_idle.merge_and_sort();
     for (node, mut breakdown) in scopes {
@@ -116,10 +132,10 @@ fn gaps(member: &ProcessSummary<'_>) -> Vec<(i64, i64)> {
 }
 
 impl Breakdown {
-    fn extend(&mut self, joined: &Joined, by_function: ByFunction) {
+    fn extend(&mut self, tree: &ScopeTree<FunctionNode>, by_function: ByFunction) {
         for (node, sampled_ns) in by_function {
             add(&mut self.sampled_ns, sampled_ns);
-            let path = joined.functions.shared_path(node);
+            let path = tree.shared_path(node);
             self.functions.push(SampledFunction { path, sampled_ns });
         }
     }

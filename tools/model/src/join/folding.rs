@@ -38,6 +38,7 @@ pub(super) struct Folder<'a> {
     pub tree: ScopeTree<FunctionNode>,
     stacks: &'a Stacks,
     all_frames: bool,
+    library_levels: u8,
     max_depth: u32,
     /// The functions of each frame, outermost first.
     labels: FxHashMap<FrameId, Vec<(Label, FrameKind)>>,
@@ -51,10 +52,16 @@ impl<'a> Folder<'a> {
             tree: ScopeTree::default(),
             stacks,
             all_frames: filter.all_frames,
+            library_levels: LIBRARY_LEVELS,
             max_depth: filter.depth.map_or(MAX_DEPTH, |depth| depth.min(MAX_DEPTH)),
             labels: FxHashMap::default(),
             followed: FxHashMap::default(),
         }
+    }
+
+    /// Keeps any number of library frames after the user's last.
+    pub fn with_whole_libraries(self) -> Self {
+        Self { library_levels: u8::MAX, ..self }
     }
 
     /// Where `stack` leads from the root.
@@ -93,7 +100,7 @@ impl<'a> Folder<'a> {
         if kind == FrameKind::User || self.all_frames {
             let node = self.child(from.base, label);
             Position { node, base: node, library_levels: 0, ..from }
-        } else if kind == FrameKind::Library && from.library_levels < LIBRARY_LEVELS {
+        } else if kind == FrameKind::Library && from.library_levels < self.library_levels {
             let node = self.child(from.node, label);
             let library_levels = from.library_levels + u8::from(node != from.node);
             Position { node, library_levels, ..from }

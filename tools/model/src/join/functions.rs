@@ -1,6 +1,6 @@
 //! The tree of source functions, and what is charged to each of them.
 
-use kernscope_trace::{SiteKind, StackId, ThreadId};
+use kernscope_trace::{Sample, SiteKind, StackId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::folding::{Folder, Position};
@@ -93,8 +93,23 @@ impl Joined {
 
     /// The samples that the filter keeps, by time.
     pub fn samples(&self) -> impl Iterator<Item = JoinedSample> {
-        let charged = self.stacks.samples.iter().zip(&self.function_index.by_sample);
-        charged.filter_map(|(sample, &(function, inferred))| {
+        self.kept_samples(self.function_index.by_sample.iter().copied())
+    }
+
+    /// The same samples, with functions from a tree of their own, which has all the library frames
+    /// that follow the user's last.
+    pub fn samples_inside_libraries(&self) -> (ScopeTree<FunctionNode>, Vec<JoinedSample>) {
+        let mut folder = Folder::new(&self.stacks, &Filter::default()).with_whole_libraries();
+        let charges = self.stacks.samples.iter().map(|sample| charge(&mut folder, sample));
+        let samples = self.kept_samples(charges).collect();
+        (folder.tree, samples)
+    }
+
+    fn kept_samples(
+        &self,
+        charges: impl Iterator<Item = (FunctionNode, bool)>,
+    ) -> impl Iterator<Item = JoinedSample> {
+        self.stacks.samples.iter().zip(charges).filter_map(|(sample, (function, inferred))| {
             let scope = match (self.scope(sample.scope), sample.creator) {
                 (ScopeNode::ROOT, Some((creator, _))) if inferred => self.scope(creator),
                 (own, _) => own,
@@ -159,18 +174,19 @@ impl Joined {
             let common = built.into_iter().reduce(|a, b| folder.tree.common_ancestor(a, b));
             index.by_group.push(common.unwrap_or(launch.node));
         }
-        for sample in &self.stacks.samples {
-            let own = folder.position(sample.stack);
-            let creator = sample.creator.filter(|_| !own.has_user_frame);
-            let creator = creator.map(|(_, stack)| folder.position(stack));
-            index.by_sample.push(
-                match creator.filter(|creator| creator.has_user_frame && creator.is_in_library) {
-                    Some(creator) => (folder.follow(creator, sample.stack).node, true),
-                    None => (own.node, false),
-                },
-            );
-        }
+        index.by_sample = self.stacks.samples.iter().map(|it| charge(&mut folder, it)).collect();
         (self.functions, self.function_index) = (folder.tree, index);
+    }
+}
+
+/// The function of a sample, and whether that is under the thread that started the sample's own.
+fn charge(folder: &mut Folder<'_>, sample: &Sample) -> (FunctionNode, bool) {
+    let own = folder.position(sample.stack);
+    let creator = sample.creator.filter(|_| !own.has_user_frame);
+    let creator = creator.map(|(_, stack)| folder.position(stack));
+    match creator.filter(|creator| creator.has_user_frame && creator.is_in_library) {
+        Some(creator) => (folder.follow(creator, sample.stack).node, true),
+        None => (own.node, false),
     }
 }
 
