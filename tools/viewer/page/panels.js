@@ -76,7 +76,8 @@ export function mountPanels(overview, find) {
   ];
   const tabs = all.some(({ rows }) => rows.length > 0) ? all.filter(({ rows }) => rows.length > 0) : [all[0]];
   // A tree of a few scopes says less than the framework's operators do.
-  const usual = operators.length > 0 && scopes.length <= 4 ? all[1] : tabs[0];
+  const ofScopes = operators.length > 0 && scopes.length <= 4 ? all[1] : tabs[0];
+  const usual = overview.leads_with_functions ? all[2] : ofScopes;
   return function show() {
     const tab = choose("tab", tabs, show, usual);
     for (const key of ["form", "flame"]) fill(byId(`${key}-choice`));

@@ -132,6 +132,7 @@ export interface Overview {
   scopes: Scope[];
   operators: Scope[];
   functions: Scope[];
+  leads_with_functions: boolean;
   kernels: Kernel[];
   roofline: Roofline;
 }

@@ -416,6 +416,6 @@ fn the_time_between_operators_is_placed_in_a_function_or_else_a_scope() {
         trace.python("train.py(5): load", (start + 1, start + 59_000));
         trace.python("<built-in function sleep>", (start + 2, start + 54_002));
     }
-    let expected = "90% is in `main/load/sleep` (train.py:5).";
+    let expected = "90% is in `sleep` under `load` (train.py:5).";
     assert!(words(&trace).contains(expected), "{}", words(&trace));
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::job_summary::ProcessSummary;
 use crate::names::is_host_collective;
 use crate::stats::{length, ratio, sum};
-use crate::text::format::{percent, source, tail, time};
+use crate::text::format::{head, percent, source, tail, time};
 use crate::{Report, StepSeries};
 
 /// The share of the wall time at which time outside every scope is a finding.
@@ -153,10 +153,13 @@ pub(super) fn between_operators(
     let functions = &joined.functions;
     if let Some(own) = functions.ancestors(function).find(|&node| !functions.is_library(node)) {
         let site = functions.site(own);
+        let name = |node| head(functions.name(node), 40);
+        let callee =
+            if own == function { String::new() } else { format!("`{}` under ", name(function)) };
         message += &format!(
-            " Of that, {} is {} ({}).",
+            " Of that, {} is in {callee}`{}` ({}).",
             percent(in_function_ns, cost_ns),
-            place(&functions.shared_path(function)),
+            name(own),
             source(&site.file, site.line),
         );
     } else if scope != ScopeNode::ROOT && joined.steps.iter().all(|step| step.scope != scope) {

@@ -38,6 +38,8 @@ pub(crate) struct Overview<'a> {
     scopes: Vec<Scope<'a>>,
     operators: Vec<Scope<'a>>,
     functions: Vec<Scope<'a>>,
+    /// Whether the report's text shows the functions, because they say more than the scopes.
+    leads_with_functions: bool,
     kernels: Vec<Kernel<'a>>,
     roofline: Roofline<'a>,
 }
@@ -87,6 +89,7 @@ impl Timeline {
             scopes: trees::of_scopes(&report.scopes),
             operators: trees::of_scopes(&report.operators),
             functions: trees::of_functions(&report.functions),
+            leads_with_functions: report.leads_with_functions(),
             kernels: kernels::table(&report.kernels, &self.distributions),
             roofline: roofline::of(report),
         }
