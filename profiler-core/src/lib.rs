@@ -50,8 +50,8 @@ pub use memory::StaticRef;
 pub use mode::ENABLED;
 pub use movable::{MovableRange, NO_MOVABLE_RANGE};
 pub use os::{
-    AtExit, CloseOnFork, finish_before_exit_hooks, finish_now, open_pipe, spawn, warn,
-    with_signals_blocked, without_write_signals,
+    AtExit, CloseOnFork, finish_before_exit_hooks, finish_now, open_pipe, raise_descriptor, spawn,
+    warn, with_signals_blocked, without_write_signals,
 };
 pub use scope::{Entered, Scope, resume_child};
 pub use serve::link_runtime;

@@ -9,13 +9,14 @@
 //! | Anything else | It is replaced |
 
 use std::ffi::OsStr;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use kernscope_core::trace::file::{self, Part};
-use kernscope_core::{CloseOnFork, process, warn};
+use kernscope_core::{process, warn};
+
+use super::locked_file::LockedFile;
 
 /// A crash loop must not fill the disk, so this many unfinished files of one name are kept.
 const MAX_UNFINISHED_FILES: usize = 8;
@@ -62,9 +63,9 @@ impl History {
 /// returns the part to write. Otherwise the file is empty.
 pub(super) fn file(path: &Path, history: &History) -> io::Result<(LockedFile, Option<Part>)> {
     for _ in 0..MAX_ATTEMPTS {
-        let file = LockedFile::new(File::options().append(true).create(true).open(path)?)?;
+        let file = LockedFile::new(File::options().append(true).create(true).open(path)?, path)?;
         // Another process may have renamed the file between our opening and our locking it.
-        if !file.is_at(path) {
+        if !file.is_at_its_path() {
             continue;
         }
         match history.decide(path)? {
@@ -91,7 +92,7 @@ pub(super) fn folder(
         fs::remove_file(path)?;
     }
     fs::create_dir_all(path)?;
-    let lock = if cfg!(unix) { Some(LockedFile::new(File::open(path)?)?) } else { None };
+    let lock = if cfg!(unix) { Some(LockedFile::new(File::open(path)?, path)?) } else { None };
     let parts = file::parts_in(path)?;
     // A crash can leave the last part empty.
     let has_begun = |part: &&PathBuf| File::open(part).ok().and_then(file::beginning).is_some();
@@ -170,44 +171,4 @@ fn remove_trace(path: &Path) -> io::Result<()> {
     }
     file::parts_in(path)?.iter().try_for_each(fs::remove_file)?;
     fs::remove_dir(path)
-}
-
-/// A file or a folder that no other session may record to meanwhile.
-pub(super) struct LockedFile(CloseOnFork<File>);
-
-impl LockedFile {
-    /// Fails with [`ErrorKind::ResourceBusy`] while another session has `file`.
-    pub fn new(file: File) -> io::Result<Self> {
-        // Elsewhere a lock would keep readers out too. A file system may have no locks.
-        if cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            let message = "another session is writing it. Give each process a file of its own.";
-            return Err(io::Error::new(ErrorKind::ResourceBusy, message));
-        }
-        Ok(Self(CloseOnFork::new(file)))
-    }
-
-    /// False if `path` has come to name another file, or none.
-    fn is_at(&self, path: &Path) -> bool {
-        #[cfg(unix)]
-        if let (Ok(ours), Ok(named)) = (self.metadata(), path.metadata()) {
-            use std::os::unix::fs::MetadataExt;
-            return ours.ino() == named.ino();
-        }
-        path.exists()
-    }
-}
-
-impl Deref for LockedFile {
-    type Target = File;
-
-    fn deref(&self) -> &File {
-        &self.0
-    }
-}
-
-impl Drop for LockedFile {
-    /// Closing is not enough, since a child that is being spawned shares the lock until its `exec`.
-    fn drop(&mut self) {
-        _ = self.unlock();
-    }
 }

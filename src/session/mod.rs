@@ -2,6 +2,7 @@
 
 mod claim;
 mod error;
+mod locked_file;
 mod output;
 mod rotation;
 

@@ -10,9 +10,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use kernscope_core::recorder::{Output, PartPlan};
 use kernscope_core::trace::file::{self, Chunk, Part};
-use kernscope_core::{CloseOnFork, clock, open_pipe, warn};
+use kernscope_core::{CloseOnFork, clock, open_pipe, raise_descriptor, warn};
 
-use super::claim::{self, History, LockedFile};
+use super::claim::{self, History};
+use super::locked_file::LockedFile;
 use super::rotation::{PartFolder, Rotation};
 
 /// Records that were written, and whose files are gone.
@@ -115,6 +116,7 @@ impl RegularFile {
     }
 
     pub fn write(&mut self, chunk: &Chunk) -> io::Result<()> {
+        self.file.reopen_if_closed()?;
         (&*self.file).write_all(&chunk.bytes)?;
         self.records += u64::from(chunk.records);
         Ok(())
@@ -142,6 +144,7 @@ fn is_linked(_: &File) -> bool {
 
 impl Output for RegularFile {
     fn begin(&mut self) -> io::Result<()> {
+        self.file.reopen_if_closed()?;
         let is_resumed = self.file.metadata()?.len() > 0;
         if is_resumed { Ok(()) } else { (&*self.file).write_all(&file::header()) }
     }
@@ -174,7 +177,7 @@ impl Pipe {
     fn file(&mut self) -> io::Result<&mut File> {
         let file = match self.file.take() {
             Some(file) => file,
-            None => CloseOnFork::new(open_pipe(&self.path)?),
+            None => CloseOnFork::new(raise_descriptor(open_pipe(&self.path)?)),
         };
         Ok(self.file.insert(file))
     }

@@ -11,7 +11,7 @@ use kernscope_core::recorder::Output;
 use kernscope_core::trace::file::{self, Chunk, part_path};
 use kernscope_core::warn;
 
-use super::claim::LockedFile;
+use super::locked_file::LockedFile;
 use super::output::{RegularFile, Removed};
 
 /// How a session is rotated.
@@ -91,7 +91,8 @@ impl PartFolder {
 
 fn create_part(folder: &Path, number: u64, removed: &Arc<Removed>) -> io::Result<RegularFile> {
     fs::create_dir_all(folder)?;
-    let file = LockedFile::new(File::create_new(part_path(folder, number))?)?;
+    let path = part_path(folder, number);
+    let file = LockedFile::new(File::create_new(&path)?, &path)?;
     Ok(RegularFile::new(file, removed.clone()))
 }
 

@@ -36,6 +36,11 @@ impl<T: Descriptor> CloseOnFork<T> {
         }
     }
 
+    /// Unregisters the descriptor and leaves it open, because its number is no longer ours.
+    pub fn abandon(self) {
+        std::mem::forget(self.inner);
+    }
+
     /// Converts the value to another type that owns the same descriptor.
     pub fn try_map<U>(self, map: impl FnOnce(T) -> io::Result<U>) -> io::Result<CloseOnFork<U>> {
         Ok(CloseOnFork {
@@ -102,6 +107,25 @@ mod registry {
             }
         }
     }
+}
+
+/// Gives `file` a descriptor that the program is unlikely to use, if one is free.
+///
+/// The lowest free number, which `open` gives, is a risk: a shell's `exec 3>log` replaces it, and a
+/// program whose standard output is closed prints to it.
+pub fn raise_descriptor(file: File) -> File {
+    #[cfg(unix)]
+    {
+        /// Linux's table starts with 64 entries, and growing it takes milliseconds once there are threads.
+        const LOWEST: libc::c_int = 48;
+        // SAFETY: the descriptor is open, and the call only duplicates it.
+        let raised = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, LOWEST) };
+        if raised >= 0 {
+            // SAFETY: nothing else owns the new descriptor.
+            return unsafe { std::os::fd::FromRawFd::from_raw_fd(raised) };
+        }
+    }
+    file
 }
 
 /// Opens a named pipe for blocking writes. While the pipe has no reader, this fails with
