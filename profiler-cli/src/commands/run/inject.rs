@@ -3,10 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs, io, iter};
+use std::{env, io, iter};
 
 use kernscope_core::injection::LIBRARY_VARIABLE;
-use tempfile::TempDir;
 
 use super::library::Library;
 use crate::inputs::Switch;
@@ -34,8 +33,8 @@ enum PyTorchRanges {
 
 impl InjectArgs {
     /// Sets the variables. The result must live for as long as the program does.
-    pub fn apply(&self, command: &mut Command) -> Option<(Library, Option<TempDir>)> {
-        let library = Library::unpack()
+    pub fn apply(&self, command: &mut Command, output_folder: &Path) -> Option<Library> {
+        let library = Library::unpack(output_folder)
             .inspect_err(|error| {
                 say(&format!(
                     "can't unpack the library to inject: {error}. Only a program that calls \
@@ -52,11 +51,12 @@ impl InjectArgs {
             // AddressSanitizer otherwise refuses to run after any preloaded library.
             append(command, "ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
         }
-        let python_folder = self.pytorch.and_then(|ranges| {
-            let complain = |error: &_| say(&format!("PyTorch's NVTX ranges stay off: {error}"));
-            hook_pytorch(command, ranges).inspect_err(complain).ok()
-        });
-        Some((library, python_folder))
+        if let Some(ranges) = self.pytorch
+            && let Err(error) = hook_pytorch(command, &library, ranges)
+        {
+            say(&format!("PyTorch's NVTX ranges stay off: {error}"));
+        }
+        Some(library)
     }
 }
 
@@ -72,14 +72,12 @@ fn claim_hook(command: &mut Command, variable: &str, library: &Path, what: &str)
     }
 }
 
-/// Has Python run our `sitecustomize` as it starts. Returns the folder that holds it.
-fn hook_pytorch(command: &mut Command, ranges: PyTorchRanges) -> io::Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("kernscope-").tempdir()?;
-    fs::write(folder.path().join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
-    let ours = folder.path().as_os_str().to_owned();
-    set_list(command, "PYTHONPATH", iter::once(ours).chain(entries("PYTHONPATH")));
+/// Has Python run our `sitecustomize` as it starts.
+fn hook_pytorch(command: &mut Command, library: &Library, ranges: PyTorchRanges) -> io::Result<()> {
+    let ours = library.add_python_module("sitecustomize.py", include_str!("sitecustomize.py"))?;
+    set_list(command, "PYTHONPATH", iter::once(ours.into()).chain(entries("PYTHONPATH")));
     command.env("KERNSCOPE_PYTORCH", if ranges == PyTorchRanges::Shapes { "shapes" } else { "on" });
-    Ok(folder)
+    Ok(())
 }
 
 /// Whether `path` is the library of a `kernscope run` that we are running under.

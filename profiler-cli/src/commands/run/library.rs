@@ -25,15 +25,41 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn unpack() -> io::Result<Self> {
+    /// Uses the first folder from which a program can load it: the cache, the temporary folder, or
+    /// `output_folder`. A container may have a read-only home, and mount /tmp with noexec.
+    pub fn unpack(output_folder: &Path) -> io::Result<Self> {
         let (bytes, hash) = EMBEDDED.ok_or_else(|| io::Error::other("this build has none"))?;
         let name = format!("{FILE_PREFIX}{hash:016x}.so");
-        if let Some(path) = cache_folder().and_then(|folder| store(&folder, &name, bytes).ok()) {
-            return Ok(Self { path, _temporary: None });
+        let mut failures = Vec::new();
+        if let Some(cache) = cache_folder() {
+            match store(&cache, &name, bytes) {
+                Ok(path) => return Ok(Self { path, _temporary: None }),
+                Err(error) => failures.push(format!("{}: {error}", cache.display())),
+            }
         }
-        let folder = tempfile::Builder::new().prefix("kernscope-").tempdir()?;
-        Ok(Self { path: store(folder.path(), &name, bytes)?, _temporary: Some(folder) })
+        for parent in [&env::temp_dir(), output_folder] {
+            let folder = tempfile::Builder::new().prefix("kernscope-").tempdir_in(parent);
+            // The message of tempfile's own error names a folder that was never made.
+            let folder = folder.map_err(|error| io::Error::from(error.kind()));
+            match folder.and_then(|folder| Ok((store(folder.path(), &name, bytes)?, folder))) {
+                Ok((path, folder)) => return Ok(Self { path, _temporary: Some(folder) }),
+                Err(error) => failures.push(format!("{}: {error}", parent.display())),
+            }
+        }
+        let failures = failures.join("; ");
+        Err(io::Error::other(format!("{failures}. Set XDG_CACHE_HOME to another folder")))
     }
+
+    /// Puts a Python module in a folder beside the library, and returns that folder.
+    pub fn add_python_module(&self, name: &str, source: &str) -> io::Result<PathBuf> {
+        let folder = python_folder(&self.path);
+        store(&folder, name, source.as_bytes())?;
+        Ok(folder)
+    }
+}
+
+fn python_folder(library: &Path) -> PathBuf {
+    library.with_extension("python")
 }
 
 fn cache_folder() -> Option<PathBuf> {
@@ -43,17 +69,13 @@ fn cache_folder() -> Option<PathBuf> {
 }
 
 fn store(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
-    let unusable = |why| {
-        let remedy = "Set XDG_CACHE_HOME to another folder";
-        Err(io::Error::other(format!("{} {why}. {remedy}", folder.display())))
-    };
     // These separate the entries of LD_PRELOAD.
     if folder.as_os_str().as_encoded_bytes().iter().any(|byte| b": ".contains(byte)) {
-        return unusable("has a space or a colon in its path");
+        return Err(io::Error::other("its path has a space or a colon"));
     }
     fs::create_dir_all(folder)?;
     if rustix::fs::statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
-        return unusable("is mounted with noexec");
+        return Err(io::Error::other("it is mounted with noexec"));
     }
     let path = folder.join(name);
     if fs::read(&path).is_ok_and(|stored| stored == bytes) {
@@ -74,8 +96,9 @@ fn delete_unused(folder: &Path) {
         let age = entry.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
         if entry.file_name().to_string_lossy().starts_with(FILE_PREFIX)
             && matches!(age, Ok(Ok(age)) if age > UNUSED_LIFETIME)
+            && fs::remove_file(entry.path()).is_ok()
         {
-            _ = fs::remove_file(entry.path());
+            _ = fs::remove_dir_all(python_folder(&entry.path()));
         }
     }
 }

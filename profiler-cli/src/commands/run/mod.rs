@@ -17,10 +17,11 @@ use std::process::Command;
 
 use kernscope_core::{clock, process};
 
+use self::child::Ended;
 #[cfg(target_os = "linux")]
 use self::inject::InjectArgs;
 use self::stacks::StackArgs;
-use self::traces::{Snapshot, has_placeholder};
+use self::traces::{Snapshot, Written, has_placeholder};
 use crate::exit::{self, Result};
 use crate::inputs::ReadArgs;
 use crate::output::{self, TextArgs};
@@ -91,12 +92,13 @@ pub fn run(args: Args) -> Result {
     args.stacks.apply(&mut command);
     // Other systems have no library, so there only a program that calls `init()` is recorded.
     #[cfg(target_os = "linux")]
-    let _files = args.inject.apply(&mut command);
-    let is_recording = || Snapshot::of(&output).has_open_trace(&before);
-    let status = child::run(&mut command, is_recording)
-        .map_err(|error| format!("can't run {name}: {error}"))?;
+    let _files = args.inject.apply(&mut command, folder_of(&output));
+    let written = || Snapshot::of(&output).written_since(&before);
+    let Ended { status, has_left_processes } =
+        child::run(&mut command, || !written().open.is_empty())
+            .map_err(|error| format!("can't run {name}: {error}"))?;
 
-    let written = Snapshot::of(&output).written_since(&before);
+    let written = own_traces(written(), has_left_processes);
     stacks::resolve(&written);
     let no_trace = format!("wrote no trace to {}", args.output.display());
     let reported = match (written.is_empty(), status.success()) {
@@ -117,15 +119,33 @@ pub fn run(args: Args) -> Result {
     Ok(failure.filter(|_| status.success()).unwrap_or_else(|| child::exit_code(status)))
 }
 
+/// Once all our processes have ended, a trace that is still open is another run's, as when each rank
+/// of a job has a `kernscope run` of its own. Its frames are left to that run, since two resolvers
+/// would give different frames the same IDs.
+fn own_traces(Written { mut closed, open }: Written, has_left_processes: bool) -> Vec<PathBuf> {
+    if has_left_processes {
+        closed.extend(open);
+        closed.sort();
+    } else if let Some(first) = open.first() {
+        let more = if open.len() > 1 { format!(" and {} more", open.len() - 1) } else { "".into() };
+        let first = first.display();
+        output::say(&format!("left out {first}{more}, which another run is still writing."));
+    }
+    closed
+}
+
+/// The innermost folder that holds the traces of all processes. `output` is absolute.
+fn folder_of(output: &Path) -> &Path {
+    output.ancestors().skip(1).find(|folder| !has_placeholder(folder)).unwrap_or(output)
+}
+
 /// Makes the trace's folder. A program never fails for its trace, so it would run in vain.
 fn prepare(output: &Path) -> io::Result<()> {
     let is_rotated = std::env::var_os("KERNSCOPE_ROTATE").is_some_and(|value| !value.is_empty());
     if output.is_dir() && !is_rotated {
         return Err(io::Error::other("it is a folder. Give -o a file's name"));
     }
-    let Some(folder) = output.ancestors().skip(1).find(|folder| !has_placeholder(folder)) else {
-        return Ok(());
-    };
+    let folder = folder_of(output);
     std::fs::create_dir_all(folder)?;
     if output.exists() { Ok(()) } else { tempfile::tempfile_in(folder).map(drop) }
 }

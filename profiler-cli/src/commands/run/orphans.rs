@@ -44,7 +44,7 @@ pub fn wait(is_recording: impl Fn() -> bool, mut is_interrupted: impl FnMut() ->
 }
 
 /// Reaps the children that have ended, and returns whether any is left.
-fn reap() -> bool {
+pub fn reap() -> bool {
     loop {
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}

@@ -3,6 +3,8 @@
 `kernscope run --pytorch` puts this file's folder first on PYTHONPATH.
 """
 
+from __future__ import annotations
+
 import atexit
 import contextlib
 import importlib.machinery

@@ -19,48 +19,58 @@ pub struct Snapshot(Vec<TraceFile>);
 
 struct TraceFile {
     path: PathBuf,
+    /// What its writer locks: the file itself, or the folder of a rotated recording.
+    lock: PathBuf,
     /// What changes when the file is written, and stays when it is only renamed.
     version: (u64, Option<SystemTime>, u64),
+}
+
+/// The files that have been written since a snapshot, in the order of their paths.
+#[derive(Default)]
+pub struct Written {
+    pub closed: Vec<PathBuf>,
+    /// Those that a process is still writing.
+    pub open: Vec<PathBuf>,
 }
 
 impl Snapshot {
     pub fn of(output: &Path) -> Self {
         // A process that finds the file taken records beside it.
-        let paths = [expand(output), expand(&tagged_path(output, "{pid}"))].concat();
-        let files = paths.into_iter().flat_map(|path| parts_in(&path).unwrap_or(vec![path]));
-        Self(files.filter_map(TraceFile::at).collect())
+        let traces = [expand(output), expand(&tagged_path(output, "{pid}"))].concat();
+        let mut files = Vec::new();
+        for trace in BTreeSet::from_iter(traces) {
+            let paths = parts_in(&trace).unwrap_or_else(|_| vec![trace.clone()]);
+            files.extend(paths.into_iter().filter_map(|path| TraceFile::at(path, &trace)));
+        }
+        Self(files)
     }
 
-    /// Whether a process is still writing one of the files that have changed since `earlier`.
-    pub fn has_open_trace(self, earlier: &Self) -> bool {
-        let is_locked = |path: &Path| {
-            let locked = File::open(path).map(|file| file.try_lock_shared());
-            matches!(locked, Ok(Err(TryLockError::WouldBlock)))
-        };
-        // A rotated recording locks its folder.
-        self.written_since(earlier).iter().any(|path| path.ancestors().take(2).any(is_locked))
-    }
-
-    /// The files that have been written since `earlier`. An older run's unfinished trace has a new
-    /// name by now, and is not among them.
-    pub fn written_since(self, earlier: &Self) -> Vec<PathBuf> {
+    /// An older run's unfinished trace has a new name by now, and is not among the results.
+    pub fn written_since(self, earlier: &Self) -> Written {
         let old: BTreeSet<_> = earlier.0.iter().map(|file| file.version).collect();
-        let new = self.0.into_iter().filter(|file| !old.contains(&file.version));
-        let mut paths: Vec<_> = new.map(|file| file.path).collect();
-        paths.sort();
-        paths.dedup();
-        paths
+        let mut written = Written::default();
+        for file in self.0.into_iter().filter(|file| !old.contains(&file.version)) {
+            let list = if file.is_open() { &mut written.open } else { &mut written.closed };
+            list.push(file.path);
+        }
+        written
     }
 }
 
 impl TraceFile {
-    fn at(path: PathBuf) -> Option<Self> {
+    /// `trace` is `path`, or the folder of which it is a part.
+    fn at(path: PathBuf, trace: &Path) -> Option<Self> {
         let file = path.metadata().ok().filter(|file| file.is_file())?;
         #[cfg(unix)]
         let inode = std::os::unix::fs::MetadataExt::ino(&file);
         #[cfg(not(unix))]
         let inode = 0;
-        Some(Self { path, version: (inode, file.modified().ok(), file.len()) })
+        Some(Self { path, lock: trace.into(), version: (inode, file.modified().ok(), file.len()) })
+    }
+
+    fn is_open(&self) -> bool {
+        let locked = File::open(&self.lock).map(|file| file.try_lock_shared());
+        matches!(locked, Ok(Err(TryLockError::WouldBlock)))
     }
 }
 
