@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use kernscope_core::backend::{self, Backend, Port};
+use kernscope_core::fork::PerProcess;
 use kernscope_core::lock;
 use opencl3::command_queue::CommandQueue;
 use opencl3::device::Device;
@@ -24,8 +25,9 @@ const CHECKS_WHEN_FULL: usize = 16;
 
 pub(crate) static PORT: LazyLock<Port> = LazyLock::new(|| backend::register("opencl", OpenCl));
 
-/// The queues that have unfinished commands, which outlive their `Queue` here.
-static BUSY: Mutex<Vec<Arc<Tracker>>> = Mutex::new(Vec::new());
+/// The queues that have unfinished commands, which outlive their `Queue` here. A forked child must
+/// neither report its parent's commands nor call the driver about them.
+static BUSY: PerProcess<Mutex<Vec<Arc<Tracker>>>> = PerProcess::new();
 
 /// What the queues of one device share.
 struct DeviceState {
@@ -93,7 +95,7 @@ impl Tracker {
         let was_idle = commands.len() == 1;
         drop(commands);
         if was_idle {
-            let mut busy = lock(&BUSY);
+            let mut busy = lock(BUSY.get());
             if !busy.iter().any(|other| Arc::ptr_eq(other, self)) {
                 busy.push(Arc::clone(self));
             }
@@ -146,18 +148,18 @@ struct OpenCl;
 
 impl Backend for OpenCl {
     fn flush(&self, _: Port) {
-        let busy = lock(&BUSY).clone();
+        let busy = lock(BUSY.get()).clone();
         for tracker in &busy {
             if tracker.report_finished(CAPACITY) {
                 // A driver may hold commands back until this, and `measure` would never see them.
                 let _ = tracker.queue.flush();
             }
         }
-        lock(&BUSY).retain(|tracker| !lock(&tracker.commands).is_empty());
+        lock(BUSY.get()).retain(|tracker| !lock(&tracker.commands).is_empty());
     }
 
     fn stop(&self, _: Port) {
-        let busy = mem::take(&mut *lock(&BUSY));
+        let busy = mem::take(&mut *lock(BUSY.get()));
         for tracker in busy {
             tracker.report_finished(CAPACITY);
             lock(&tracker.commands).clear();
