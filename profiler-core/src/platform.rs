@@ -31,6 +31,24 @@ pub(crate) fn host_name() -> String {
     std::env::var("COMPUTERNAME").unwrap_or_default()
 }
 
+/// The path by which the program was started, which may be relative.
+pub(crate) fn started_path() -> Option<std::path::PathBuf> {
+    #[cfg(target_os = "linux")]
+    {
+        use std::ffi::{CStr, OsStr, c_char};
+        use std::os::unix::ffi::OsStrExt;
+
+        // SAFETY: this entry of the auxiliary vector is null, or a C string that is never freed.
+        let path = unsafe {
+            let path = libc::getauxval(libc::AT_EXECFN) as *const c_char;
+            (!path.is_null()).then(|| CStr::from_ptr(path))?
+        };
+        Some(OsStr::from_bytes(path.to_bytes()).into())
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
 pub(crate) fn text_before_nul(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }

@@ -21,13 +21,23 @@ const LAUNCHERS: [[&str; 3]; 4] = [
     ["SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"],
 ];
 
+/// The path of the program's executable, or an empty one.
+pub fn executable() -> PathBuf {
+    // `/proc` may not be mounted, and names the loader if the program was started through that.
+    let is_loader = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-linux"))
+    };
+    let known = env::current_exe().ok().filter(|path| !is_loader(path));
+    known.or_else(platform::started_path).unwrap_or_default()
+}
+
 /// This process, as a trace that begins now describes it.
 pub fn describe() -> Process {
     let number = |name| env::var(name).ok()?.trim().parse().ok();
     let mut launchers = LAUNCHERS.iter().map(|names| names.map(number));
     let [rank, local_rank, world_size] =
         launchers.find(|[rank, local_rank, _]| rank.or(*local_rank).is_some()).unwrap_or_default();
-    let program = env::current_exe().unwrap_or_default();
+    let program = executable();
     Process {
         pid: std::process::id().into(),
         name: program.file_name().unwrap_or_default().to_string_lossy().into_owned(),

@@ -9,7 +9,7 @@ const BUILD_SCRIPT_VARIABLES: [&str; 3] = ["CARGO_CFG_TARGET_OS", "NUM_JOBS", "O
 const COMPILER_VARIABLES: [&str; 2] = ["CARGO_CRATE_NAME", "CARGO_MAKEFLAGS"];
 
 pub fn is_this_process() -> bool {
-    let program = env::current_exe().unwrap_or_default();
+    let program = kernscope_core::process::executable();
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     is_build_tool(&name, |variable| env::var_os(variable).is_some())
 }

@@ -11,6 +11,7 @@
 //! | `entry` | The functions that the loader and the SDK call |
 //! | `session` | Starts the process's recording, and gives way to the program's own |
 //! | `sudden_end` | Finishes it at `_exit`, `exec` and `SIGTERM` |
+//! | `last_thread` | Keeps our threads from outliving the program's, after `pthread_exit` in `main` |
 //! | `nvtx` | The NVTX tool |
 //! | `cuda`, `opencl` | The hooks of the CUDA driver and of the OpenCL loader |
 //! | `stacks` | Turns on the stacks of launches, and the CPU sampler |
@@ -21,6 +22,7 @@
 mod build_tools;
 mod cuda;
 mod entry;
+mod last_thread;
 mod nvtx;
 mod opencl;
 mod session;
@@ -29,6 +31,7 @@ mod sudden_end;
 
 /// Runs when the library is loaded, which is before `main` if it is preloaded.
 fn on_load() {
+    last_thread::watch();
     stacks::sample_if_asked();
 }
 

@@ -60,7 +60,7 @@ pub fn watch() {
 
 /// Handles `SIGTERM` if the program doesn't. It still ends the process.
 pub fn handle_termination() {
-    if disposition() == libc::SIG_DFL {
+    if disposition() == libc::SIG_DFL && process::id() != 1 {
         set_disposition(on_termination as *const () as usize);
     }
 }
@@ -72,11 +72,12 @@ pub fn leave_termination() {
     }
 }
 
-/// Returns whether there was a trace to finish. It is safe in a signal handler.
+/// Returns whether it finished a trace, or kept one from starting. It is safe in a signal handler.
 fn finish() -> bool {
+    let was_to_start = kernscope_stacks::cancel_start();
     let is_recording = || RECORDING.load(Acquire) == process::id();
     if !is_recording() {
-        return false;
+        return was_to_start;
     }
     if !IS_REQUESTED.swap(true, AcqRel) {
         // SAFETY: `watch` has initialised the semaphore.
@@ -109,6 +110,10 @@ fn set_disposition(handler: libc::sighandler_t) {
 extern "C" fn on_termination(signal: c_int) {
     // A handler that the program installed later may call the one before it, and means to carry on.
     if disposition() != on_termination as *const () as usize {
+        return;
+    }
+    // The kernel never ends the first process of a container for this signal, so that one carries on.
+    if process::id() == 1 {
         return;
     }
     finish();
@@ -145,10 +150,10 @@ macro_rules! replace {
             #[cfg_attr(test, allow(dead_code))]
             unsafe extern "C" fn $name($($argument: $type),*) -> c_int {
                 type Function = unsafe extern "C" fn($($type),*) -> c_int;
-                let was_recording = finish();
+                let has_finished = finish();
                 // SAFETY: the C library has this function, with these parameters.
                 let result = unsafe { mem::transmute::<*mut c_void, Function>($next.get())($($argument),*) };
-                if was_recording {
+                if has_finished {
                     carry_on();
                 }
                 result
@@ -168,9 +173,12 @@ type Strings = *const *const c_char;
 replace! {
     EXIT = c"_exit": fn _exit(status: c_int);
     C_EXIT = c"_Exit": fn _Exit(status: c_int);
+    QUICK_EXIT = c"quick_exit": fn quick_exit(status: c_int);
     EXECV = c"execv": fn execv(path: *const c_char, arguments: Strings);
     EXECVP = c"execvp": fn execvp(file: *const c_char, arguments: Strings);
     EXECVE = c"execve": fn execve(path: *const c_char, arguments: Strings, environment: Strings);
+    EXECVPE = c"execvpe": fn execvpe(file: *const c_char, arguments: Strings, environment: Strings);
+    FEXECVE = c"fexecve": fn fexecve(file: c_int, arguments: Strings, environment: Strings);
 }
 
 /// Lets the process record again after an `exec` that failed.
@@ -179,6 +187,7 @@ fn carry_on() {
     unsafe {
         let error = *libc::__errno_location();
         crate::entry::guarded(session::forget_finished);
+        crate::entry::guarded(kernscope_stacks::allow_start);
         *libc::__errno_location() = error;
     }
 }

@@ -28,11 +28,19 @@ cfg_select! {
         mod walk;
 
         pub use launch::{current_stack, take_stacks};
-        pub use sampler::start_sampling;
+        pub use sampler::{allow_start, cancel_start, start_sampling};
     }
     _ => {
         /// Does nothing, since this system has no unwinder.
         pub fn take_stacks() {}
+
+        /// Returns false, since nothing is sampled.
+        pub fn cancel_start() -> bool {
+            false
+        }
+
+        /// Does nothing, since nothing is sampled.
+        pub fn allow_start() {}
 
         /// Fails, since this system has no unwinder.
         pub fn start_sampling(_start_recording: fn()) -> std::io::Result<()> {

@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use framehop::ExplicitModuleSectionInfo;
+use kernscope_core::process;
 use kernscope_core::stacks::{self, NativeFrame};
 use kernscope_core::trace::BinaryId;
 use libc::{Elf64_Phdr, dl_phdr_info};
@@ -60,9 +61,9 @@ impl Module {
         let code = loaded.bias.wrapping_add(start)..loaded.bias.wrapping_add(end);
 
         let is_executable = loaded.name.as_os_str().is_empty();
-        let file = if is_executable { Path::new("/proc/self/exe") } else { loaded.name };
-        let path = file.canonicalize().unwrap_or_else(|_| file.into());
-        let tables = loaded.unwind_tables(File::open(file).ok().as_ref()).unwrap_or_else(no_tables);
+        let path = if is_executable { process::executable() } else { loaded.name.into() };
+        let path = path.canonicalize().unwrap_or(path);
+        let tables = loaded.unwind_tables(File::open(&path).ok().as_ref()).unwrap_or_else(no_tables);
         Some(Self {
             unwind: framehop::Module::new(String::new(), code.clone(), loaded.bias, tables),
             code,

@@ -20,26 +20,42 @@ const CHOICES: usize = 4096;
 pub struct StackBounds(pub Range<u64>);
 
 impl StackBounds {
-    /// Those of the calling thread, or none if the C library can't tell.
+    /// Those of the calling thread, or none if they can't be found.
     pub fn of_this_thread() -> Self {
         // For the main thread, asking means reading all of `/proc/self/maps`.
         thread_local!(static KNOWN: Cell<Option<(u64, u64)>> = const { Cell::new(None) });
-        let (low, high) = KNOWN.get().unwrap_or_else(Self::ask_c_library);
+        let (low, high) = KNOWN.get().or_else(Self::ask_c_library).or_else(Self::of_main_thread).unwrap_or_default();
         KNOWN.set(Some((low, high)));
         Self(low..high)
     }
 
-    fn ask_c_library() -> (u64, u64) {
+    fn ask_c_library() -> Option<(u64, u64)> {
         let mut attributes = MaybeUninit::uninit();
         let (mut low, mut size) = (std::ptr::null_mut(), 0);
         // SAFETY: the attributes are read and destroyed only if the first call has made them.
         unsafe {
-            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
-                libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
-                libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+                return None;
             }
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
         }
-        (low as u64, low as u64 + size as u64)
+        Some((low as u64, low as u64 + size as u64))
+    }
+
+    /// The main thread's bounds where there is no `/proc`. The kernel puts the program's path at the
+    /// top of that stack, and keeps the stack's limit free below it.
+    fn of_main_thread() -> Option<(u64, u64)> {
+        /// An unlimited stack has at least this much room.
+        const MAX_BYTES: u64 = 128 << 20;
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the first call only writes the limit, and the second only reads the auxiliary vector.
+        let high = unsafe {
+            libc::getrlimit(libc::RLIMIT_STACK, &mut limit);
+            libc::getauxval(libc::AT_EXECFN)
+        };
+        let low = high.checked_sub(limit.rlim_cur.min(MAX_BYTES))?;
+        (low..high).contains(&Start::here().sp).then_some((low, high))
     }
 
     /// The part that is in use above `sp`. It is empty if the thread runs on another stack, as a

@@ -1,4 +1,5 @@
-//! Replaces the C library's functions that start threads and processes, or that change signals.
+//! Replaces the C library's functions that start threads and processes, or that change signals or
+//! namespaces.
 //!
 //! Each calls the real one, and does nothing else unless the process is sampled.
 
@@ -11,7 +12,7 @@ use libc::{pthread_attr_t, pthread_t, sighandler_t, sigset_t};
 
 use super::signal::{self as shared, SIGNAL};
 use super::waiter::Creator;
-use super::{begin_process, is_sampling, slot};
+use super::{begin_process, is_sampling, slot, starter};
 
 /// `pthread_exit` and `pthread_cancel` unwind through a thread's start routine.
 type StartRoutine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
@@ -48,6 +49,8 @@ macro_rules! real_functions {
 
 real_functions! {
     fn fork() -> libc::pid_t;
+    fn unshare(flags: c_int) -> c_int;
+    fn setns(namespace: c_int, kind: c_int) -> c_int;
     fn pthread_create(
         thread: *mut pthread_t,
         attributes: *const pthread_attr_t,
@@ -82,6 +85,21 @@ unsafe extern "C" fn fork() -> libc::pid_t {
         _ = begin_process();
     }
     child
+}
+
+/// The kernel refuses a user namespace to a process with several threads. Launchers of containers
+/// rely on having one.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn unshare(flags: c_int) -> c_int {
+    // SAFETY: the caller keeps the real function's rules.
+    starter::without_thread(|| unsafe { real::unshare(flags) })
+}
+
+/// Entering a user, mount or time namespace also needs a single thread.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn setns(namespace: c_int, kind: c_int) -> c_int {
+    // SAFETY: the caller keeps the real function's rules.
+    starter::without_thread(|| unsafe { real::setns(namespace, kind) })
 }
 
 struct NewThread {

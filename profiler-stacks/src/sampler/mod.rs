@@ -12,10 +12,11 @@
 //! |---|---|
 //! | `ring` | The queue between a signal handler and the recorder |
 //! | `slot` | What a sampled thread has: its timer, its walker and its ring |
+//! | `starter` | The thread that starts the recording after the first samples |
 //! | `waiter` | The stack of a thread that waits for the pool that it started |
 //! | `pairing` | The stack of a thread that works beside that pool |
 //! | `signal` | The handler, and the program's own handler of the same signal |
-//! | `interpose` | The C library's functions that start threads and processes, or change signals |
+//! | `interpose` | The C library's functions that start threads and processes, or change signals or namespaces |
 
 #![allow(unsafe_code, reason = "it handles signals, and replaces functions of the C library")]
 
@@ -24,12 +25,13 @@ mod pairing;
 mod ring;
 mod signal;
 mod slot;
+mod starter;
 mod waiter;
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Mutex, OnceLock};
-use std::{io, ptr};
+use std::io;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use kernscope_core::fork::PerProcess;
 use kernscope_core::stacks::{self, Sampler, ThreadSample};
@@ -37,16 +39,10 @@ use kernscope_core::trace::cause;
 use kernscope_core::{backend, clock, lock};
 
 use self::pairing::Pairing;
+pub use self::starter::{allow_start, cancel_start};
 use crate::modules;
 
-/// A process is recorded from this many samples on, so that a shell or a wrapper leaves no file.
-const SAMPLES_TO_RECORD: u32 = 3;
-
 static IS_SAMPLING: AtomicBool = AtomicBool::new(false);
-/// What starts the process's recording.
-static START_RECORDING: OnceLock<fn()> = OnceLock::new();
-/// This process's samples, counted up to [`SAMPLES_TO_RECORD`]. It is a futex.
-static FIRST_SAMPLES: AtomicU32 = AtomicU32::new(0);
 
 /// Samples the calling thread, and the threads and forked children that start from now on. Once a
 /// process has a few samples, a thread of ours calls `start_recording`.
@@ -55,16 +51,25 @@ static FIRST_SAMPLES: AtomicU32 = AtomicU32::new(0);
 /// `LD_PRELOAD`.
 pub fn start_sampling(start_recording: fn()) -> io::Result<()> {
     static SAMPLER: Sampler = next_sample;
-    if START_RECORDING.set(start_recording).is_err() {
+    if starter::START_RECORDING.set(start_recording).is_err() {
         return Ok(());
     }
     // The handler reads the clock, and must find it set up.
     clock::now_ns();
     stacks::set_sampler(&SAMPLER);
     modules::refresh();
+    slot::note_program_name();
     signal::install()?;
+    // SAFETY: the hook is safe to call at any time, and this library is never unloaded.
+    unsafe { libc::atexit(cancel_start_at_exit) };
     IS_SAMPLING.store(true, Release);
     begin_process()
+}
+
+/// A recording that has only just started may have missed the exit hook that would finish it.
+extern "C" fn cancel_start_at_exit() {
+    cancel_start();
+    kernscope_core::finish_now();
 }
 
 fn is_sampling() -> bool {
@@ -73,40 +78,9 @@ fn is_sampling() -> bool {
 
 /// Begins to sample a process, whose only thread is the calling one.
 fn begin_process() -> io::Result<()> {
-    FIRST_SAMPLES.store(0, Relaxed);
     signal::claim_for_this_process();
-    kernscope_core::spawn("kernscope-start", || {
-        while let count @ ..SAMPLES_TO_RECORD = FIRST_SAMPLES.load(Relaxed) {
-            futex(libc::FUTEX_WAIT, count);
-        }
-        if let Some(start_recording) = START_RECORDING.get() {
-            start_recording();
-        }
-    })?;
+    starter::spawn()?;
     slot::begin_thread(None)
-}
-
-/// Is called by the signal handler for each sample.
-fn count_sample() {
-    if FIRST_SAMPLES.load(Relaxed) < SAMPLES_TO_RECORD
-        && FIRST_SAMPLES.fetch_add(1, Relaxed) + 1 == SAMPLES_TO_RECORD
-    {
-        futex(libc::FUTEX_WAKE, 1);
-    }
-}
-
-fn futex(operation: i32, value: u32) {
-    let (word, no_timeout) = (FIRST_SAMPLES.as_ptr(), ptr::null::<libc::timespec>());
-    // SAFETY: the word is a static, and waiting or waking doesn't change it.
-    unsafe {
-        libc::syscall(
-            libc::SYS_futex,
-            word,
-            operation | libc::FUTEX_PRIVATE_FLAG,
-            value,
-            no_timeout,
-        );
-    }
 }
 
 /// The recorder calls this until it returns false, and again on its next pass.

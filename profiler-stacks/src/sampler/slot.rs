@@ -20,7 +20,7 @@ use kernscope_core::{clock, lock};
 
 use super::pairing::Taken;
 use super::ring::Ring;
-use super::signal;
+use super::{signal, starter};
 use super::waiter::{Creator, Liveness};
 use crate::arch::Start;
 use crate::modules::{self, Modules};
@@ -67,6 +67,8 @@ struct SampledThread {
 }
 
 static SLOTS: PerProcess<Mutex<Vec<&'static Slot>>> = PerProcess::new();
+/// The name that the main thread began with.
+static PROGRAM_NAME: OnceLock<[u8; 16]> = OnceLock::new();
 
 /// The key under which a thread keeps its slot, and gives it up as it exits.
 ///
@@ -97,6 +99,11 @@ pub fn of_this_thread() -> Option<&'static Slot> {
     // SAFETY: the key's value is null or a slot, and slots are never freed.
     let slot = unsafe { libc::pthread_getspecific(key()?).cast::<Slot>().as_ref() }?;
     (!slot.process.is_inherited()).then_some(slot)
+}
+
+/// Call this on the main thread, before any thread is sampled.
+pub fn note_program_name() {
+    PROGRAM_NAME.get_or_init(thread_name);
 }
 
 /// Begins to sample the calling thread.
@@ -168,7 +175,7 @@ impl Slot {
                 creator.and_then(|creator| creator.stack_if_waiting(modules, waiter_walker));
             self.push(thread, stack, waiter);
         });
-        super::count_sample();
+        starter::count_sample();
     }
 
     /// A message is the header, the thread's stack and then the waiter's.
@@ -239,11 +246,12 @@ impl SampledThread {
     /// Whether it is one of kernscope's threads, which no trace shows.
     fn is_ours(&mut self) -> bool {
         if self.name == [0; 16] {
-            // SAFETY: the kernel writes at most 16 bytes.
-            unsafe { libc::prctl(libc::PR_GET_NAME, self.name.as_mut_ptr()) };
+            self.name = thread_name();
         }
-        // The main thread has the program's name, which may begin with anything.
-        self.name.starts_with(b"kernscope-") && self.os_id != u64::from(std::process::id())
+        // The program's name may begin as ours do, and its threads inherit it.
+        self.name.starts_with(b"kernscope-")
+            && self.os_id != u64::from(std::process::id())
+            && PROGRAM_NAME.get() != Some(&self.name)
     }
 
     /// Describes a sample that is taken now, and whose own stack has `frames` addresses.
@@ -263,6 +271,13 @@ impl SampledThread {
             frames as u64,
         ]
     }
+}
+
+fn thread_name() -> [u8; 16] {
+    let mut name = [0; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    name
 }
 
 fn thread_cpu_ns() -> u64 {

@@ -98,11 +98,12 @@ impl Ownership {
         let is_system =
             !is_rust_program && SYSTEM_BINARIES.iter().any(|start| name.starts_with(start));
         let is_installed = is_in(&INSTALLED_FOLDERS) && !is_in(&USERS_FOLDERS);
+        let is_library = name.ends_with(".so") || name.contains(".so.");
         let mut users_crates = local_packages(path);
         users_crates.extend(main_crate);
         Self {
             is_system,
-            is_users_program: !is_system && !is_installed && !name.contains(".so"),
+            is_users_program: !is_system && !is_installed && !is_library,
             is_rust_program,
             users_crates,
         }
@@ -234,6 +235,7 @@ mod tests {
     fn a_c_program_is_the_users_and_what_it_loads_is_not() {
         let kind = |path, symbol| Ownership::new(Path::new(path), None).kind(&Name::of(symbol), "");
         assert_eq!(kind("/srv/solver", "main"), User);
+        assert_eq!(kind("/srv/heat.solver", "main"), User);
         assert_eq!(kind("/srv/solver", "_start"), System);
         assert_eq!(kind("/srv/solver", "cudaLaunchKernel"), Library);
         assert_eq!(kind("/opt/cuda/libcublas.so.13", "cublasSgemm_v2"), Library);
