@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Stacks of optimised programs: with debug information, without it, and stripped.
+# Stacks of optimised programs: with debug information, without it, and stripped. Samples in a
+# container.
 # shellcheck source=.ci/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
@@ -7,4 +8,4 @@ cargo build --release -p kernscope-stack-tests --bin host-launches --bin cuda-la
   --config 'profile.release.package.kernscope-stack-tests.debug="limited"' \
   --config 'profile.release.package.kernscope-stack-tests.strip=false'
 KERNSCOPE_TEST_RELEASE_FOLDER=${CARGO_TARGET_DIR:-$PWD/target}/release \
-  cargo test --test stacks -- --ignored launches::
+  cargo test --test stacks -- --ignored launches:: samples::

@@ -2,14 +2,16 @@
 
 #![allow(unsafe_code, reason = "the tests fork")]
 
+use std::fs::{self, File};
 use std::io::Read;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use kernscope::range;
 use kernscope_cuda_support::{Fakes, Gpu};
 
-use crate::support::{Run, assert_whole, calls, this_test};
+use crate::support::{Run, assert_whole, calls, compile, this_test};
 
 /// Runs `work` in a forked child, which ends with `_exit`.
 fn fork(work: impl FnOnce()) -> libc::pid_t {
@@ -87,7 +89,7 @@ fn the_command_waits_for_a_child_that_outlives_the_program() {
     let run = Run::this_test(|| {
         drop(range!("parent"));
         let (mut reader, writer) = std::io::pipe().unwrap();
-        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&writer);
+        let descriptor = writer.as_raw_fd();
         fork(|| {
             // SAFETY: the child never uses this descriptor again.
             unsafe { libc::close(descriptor) };
@@ -117,4 +119,56 @@ fn each_image_of_a_process_that_execs_has_a_whole_trace() {
     let run = Run::ok(&[], &program);
     assert_whole(&run.report());
     assert_eq!(calls(&run.report()), ["after_a_failed_exec=1", "first=1", "second=1"]);
+}
+
+#[test]
+#[ignore = "needs a C compiler and NVTX's headers"]
+fn the_other_ways_to_end_a_c_program_leave_a_whole_trace() {
+    let folder = tempfile::tempdir().unwrap();
+    // Its threads inherit a name that begins as those of kernscope's threads do.
+    let program = folder.path().join("kernscope-demo");
+    fs::rename(compile("ends", &folder, &["-ldl"]).get_program(), &program).unwrap();
+    for way in ["quick_exit", "execvpe", "fexecve"] {
+        let report = Run::ok(&[], Command::new(&program).arg(way)).report();
+        assert_whole(&report);
+        assert_eq!(calls(&report), ["main=1"], "{way}");
+    }
+    for flags in [&[][..], &["--sample"], &["--preload", "off"]] {
+        let run = Run::ok(flags, Command::new(&program).arg("pthread_exit"));
+        assert_whole(&run.report());
+        assert_eq!(calls(&run.report()), ["main=1", "worker=1"], "{flags:?}");
+        assert!(run.output.contains("the exit hooks ran"));
+    }
+}
+
+#[test]
+fn a_program_that_takes_over_every_descriptor_keeps_its_files_and_gets_a_whole_trace() {
+    let run = Run::this_test(|| {
+        drop(range!("before"));
+        // The recorder writes nothing more until there is a new event.
+        let is_written = |trace: Vec<u8>| trace.windows(6).any(|bytes| bytes == b"before");
+        while !fs::read("run.kscope").is_ok_and(is_written) {
+            std::thread::yield_now();
+        }
+        let log = File::create("log").unwrap().into_raw_fd();
+        // SAFETY: the test uses no other descriptor from here on.
+        (3..200).for_each(|descriptor| _ = unsafe { libc::dup2(log, descriptor) });
+        drop(range!("after"));
+    });
+    assert_eq!(fs::read(run.folder.path().join("log")).unwrap().len(), 0);
+    assert_whole(&run.report());
+    assert_eq!(calls(&run.report()), ["after=1", "before=1"]);
+}
+
+#[test]
+fn a_program_with_no_standard_output_does_not_print_into_its_trace() {
+    let run = Run::this_test(|| {
+        // SAFETY: the test prints nothing else, and the write reads only the text.
+        unsafe {
+            libc::close(1);
+            drop(range!("work"));
+            assert_eq!(libc::write(1, c"text".as_ptr().cast(), 4), -1);
+        }
+    });
+    assert_whole(&run.report());
 }

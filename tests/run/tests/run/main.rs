@@ -3,10 +3,12 @@
 #![cfg(target_os = "linux")]
 
 mod children;
+mod containers;
 mod cuda;
 mod nvml;
 mod nvtx;
 mod opencl;
 mod python;
 mod sdk;
+mod signals;
 mod support;

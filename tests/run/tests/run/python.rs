@@ -43,6 +43,10 @@ autograd = types.SimpleNamespace(profiler=types.SimpleNamespace(emit_nvtx=emit_n
     let packages = std::env::join_paths([folder.path(), &tool("KERNSCOPE_TEST_PYTHON_NVTX")]);
     let mut script = python(&packages.unwrap());
     script.args(["-c", "import torch; assert torch.cuda.synchronize is torch.fail"]);
+    // A colon would split an entry of PYTHONPATH.
+    let temporary = folder.path().join("job:7");
+    fs::create_dir(&temporary).unwrap();
+    script.env("TMPDIR", temporary);
     for (flag, scope) in [("--pytorch", "shapes=False=1"), ("--pytorch=shapes", "shapes=True=1")] {
         let run = Run::ok(&[flag], &script);
         assert_eq!(calls(&run.report()), [scope]);

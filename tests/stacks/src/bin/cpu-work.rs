@@ -4,9 +4,11 @@
 
 use std::ffi::c_int;
 use std::hint::black_box;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
 use kernscope::host::Stream;
@@ -19,11 +21,16 @@ fn cpu_time() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+/// Reads the CPU clock seldom. Each read lets the scheduler end the time slice between two ticks, so on
+/// a busy machine a thread that reads it all the time is rarely running at a tick, and gets no samples.
 fn burn(duration: Duration) {
     let end = cpu_time() + duration;
-    while cpu_time() < end {
-        for number in 0..2_000_u32 {
-            black_box(number);
+    while let Some(left) = end.checked_sub(cpu_time()) {
+        let began = Instant::now();
+        while began.elapsed() < left {
+            for number in 0..2_000_u32 {
+                black_box(number);
+            }
         }
     }
 }
@@ -57,6 +64,27 @@ fn gaps() {
 
 fn threads() {
     thread::Builder::new().name("worker".into()).spawn(parse).unwrap().join().unwrap();
+}
+
+fn unnamed_thread() {
+    thread::spawn(parse).join().unwrap();
+}
+
+/// Ends as soon as its recording has begun to start.
+fn brief(way: &str) {
+    let trace = std::env::var_os("KERNSCOPE_OUT").unwrap();
+    while std::fs::metadata(&trace).is_err() {}
+    if way == "_exit" {
+        // SAFETY: it only ends the process.
+        unsafe { libc::_exit(0) };
+    }
+}
+
+fn failed_exec() {
+    for _ in 0..2 {
+        _ = Command::new("/no/such/program").exec();
+        shuffle();
+    }
 }
 
 fn forked() {
@@ -127,6 +155,9 @@ fn main() {
         "scopes" => scopes(),
         "gaps" => gaps(),
         "threads" => threads(),
+        "unnamed_thread" => unnamed_thread(),
+        "brief" => brief(&arguments[2]),
+        "failed_exec" => failed_exec(),
         "forked" => forked(),
         "library" => through_library(&arguments[2]),
         "signals" => signals(),

@@ -70,6 +70,13 @@ fn a_stack_passes_through_a_library_that_is_loaded_late_and_unloaded() {
 }
 
 #[test]
+fn a_program_that_is_started_through_the_loader_has_its_functions() {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let loader = maps.split_whitespace().find(|word| word.contains("/ld-linux")).unwrap();
+    assert_eq!(Recorded::new(&[], loader, &[HOST]).figure("main", "device_ops"), 15);
+}
+
+#[test]
 fn all_frames_shows_the_standard_library_and_changes_no_total() {
     let recorded = Recorded::new(&[], HOST, &[]);
     let json = report([recorded.trace(), "--all-frames".into()]);

@@ -1,6 +1,8 @@
 //! `--sample`. The program burns chosen amounts of CPU time, which a loaded machine doesn't change.
 
-use kernscope_test_support::{Value, cli};
+use std::process::Command;
+
+use kernscope_test_support::{Value, cli, run};
 use kernscope_trace::file::TraceFile;
 use kernscope_trace::{HostEvent, Record, Sample, Sink, Source, ThreadId};
 
@@ -92,6 +94,36 @@ fn a_new_thread_is_sampled_under_its_name_with_the_stack_of_the_thread_that_wait
     if cfg!(target_arch = "x86_64") {
         assert_about(waited.map(|sample| sample.cpu_ns).sum(), 300);
     }
+}
+
+#[test]
+fn the_threads_of_a_program_whose_name_begins_with_kernscope_are_sampled() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("kernscope-demo");
+    run(Command::new("cp").arg(PROGRAM).arg(&program));
+    let recorded = Recorded::new(&["--sample"], program, &["unnamed_thread"]);
+    assert_about(recorded.json["sampled"]["total_ns"].as_u64().unwrap(), 300);
+}
+
+#[test]
+fn a_process_that_ends_while_its_recording_starts_leaves_a_whole_trace() {
+    for way in ["exit", "_exit"].repeat(5) {
+        assert_eq!(sampled(&["brief", way]).json["complete"], true, "{way}");
+    }
+}
+
+#[test]
+fn sampling_carries_on_after_an_exec_that_failed() {
+    assert_about(sampled(&["failed_exec"]).figure("main/failed_exec/shuffle", "sampled_ns"), 200);
+}
+
+#[test]
+#[ignore = "needs unshare, and user namespaces"]
+fn a_launcher_can_make_a_container_and_its_program_has_stacks_without_proc() {
+    let script = format!("mount -t tmpfs none /proc && exec '{PROGRAM}' scopes");
+    let container = ["--map-root-user", "--mount", "--pid", "--fork", "sh", "-c", &script];
+    let recorded = Recorded::new(&["--sample"], "unshare", &container);
+    assert_about(recorded.figure("main/scopes/parse", "sampled_ns"), 300);
 }
 
 #[test]
