@@ -86,42 +86,30 @@ pub fn open(
     step: Option<u64>,
     payload: Option<Number>,
 ) -> Ticket {
+    // Each branch builds its own `Opening`. One that both shared would be kept in memory for the cold
+    // call, and the compiler could then not drop the code for a step or a payload that is `None`.
+    let opening = |scope| {
+        let (step, payload) = (step.into(), payload.into());
+        Opening { scope, step, payload, token: parent.token, key, ..Opening::default() }
+    };
     // A copy that forwards has an empty table, so it always takes the second branch.
     match Cursor::of(parent.scope).child(site) {
-        Some(child) => range::open(opening(key, parent, child.scope(), step, payload)),
-        None => open_new(key, parent, site, step, payload),
+        Some(child) => range::open(opening(child.scope())),
+        None => open_new(opening(parent.scope), site),
     }
 }
 
-#[inline(always)]
-fn opening(
-    key: u64,
-    parent: Parent,
-    scope: ScopeId,
-    step: Option<u64>,
-    payload: Option<Number>,
-) -> Opening {
-    let (step, payload) = (step.into(), payload.into());
-    Opening { scope, step, payload, token: parent.token, key, ..Opening::default() }
-}
-
-/// [`open`], for a scope that one lookup doesn't find.
+/// [`open`], for a scope that one lookup doesn't find. `of_parent` has the parent's scope.
 #[cold]
 #[inline(never)]
-fn open_new(
-    key: u64,
-    parent: Parent,
-    site: SiteId,
-    step: Option<u64>,
-    payload: Option<Number>,
-) -> Ticket {
+fn open_new(of_parent: Opening, site: SiteId) -> Ticket {
+    let Opening { scope, token, key, step, payload, .. } = of_parent;
     if let Some(runtime) = owner::foreign::<KeyedCalls>() {
-        return (runtime.open)(foreign_key(key), parent, site, step.into(), payload.into());
+        return (runtime.open)(foreign_key(key), Parent { scope, token }, site, step, payload);
     }
     // If the table has no room, the exit still needs a frame to find, so the parent is resumed.
-    let child = range::child_or_count(parent.scope, site);
-    let opening = opening(key, parent, child.unwrap_or(parent.scope), step, payload);
-    range::open_any(Opening { resume: child.is_none(), ..opening })
+    let child = range::child_or_count(scope, site);
+    range::open_any(Opening { scope: child.unwrap_or(scope), resume: child.is_none(), ..of_parent })
 }
 
 /// Closes the innermost range of `key`.
