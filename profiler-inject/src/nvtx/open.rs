@@ -126,9 +126,7 @@ impl OpenRanges {
             }
             _ => {
                 std::hint::cold_path();
-                // The callee takes the event by address. Given `event` itself, the compiler would keep
-                // that in memory on the hot path too. A new value is stored only in this branch.
-                self.add_effect(label, Event { ..event });
+                self.add_effect(label, event);
                 None
             }
         };
