@@ -126,7 +126,7 @@ impl OpenRanges {
             }
             _ => {
                 std::hint::cold_path();
-                self.add_effect(label, Event { ..event });
+                self.add_effect(label, event);
                 None
             }
         };
