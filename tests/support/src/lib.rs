@@ -29,6 +29,15 @@ pub fn tool(variable: &str) -> PathBuf {
         .into()
 }
 
+/// The arguments of `unshare` for these `namespaces`. They add a user namespace, which spares the
+/// need to be root, unless the machine forbids those.
+pub fn unshare_arguments<'a>(namespaces: &[&'a str]) -> Vec<&'a str> {
+    const AS_ROOT: &str = "--map-root-user";
+    let tried = Command::new("unshare").args([AS_ROOT, "true"]).output();
+    let is_allowed = tried.expect("this test needs unshare").status.success();
+    is_allowed.then_some(AS_ROOT).into_iter().chain(namespaces.iter().copied()).collect()
+}
+
 /// Cargo, in the workspace's root, without the variables that it gave to the running test. Build
 /// scripts watch those, and would be run again.
 pub fn cargo() -> Command {

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use kernscope::range;
-use kernscope_test_support::cli;
+use kernscope_test_support::{cli, unshare_arguments};
 
 use crate::support::{Run, assert_whole, calls, this_test};
 
@@ -18,7 +18,7 @@ fn under(mut launcher: Command, program: &Command) -> Command {
 }
 
 #[test]
-#[ignore = "needs unshare, and user namespaces"]
+#[ignore = "needs unshare, and root or user namespaces"]
 fn the_first_process_of_a_container_ignores_sigterm_and_is_still_recorded() {
     let program = this_test(|| {
         assert_eq!(std::process::id(), 1);
@@ -28,7 +28,7 @@ fn the_first_process_of_a_container_ignores_sigterm_and_is_still_recorded() {
         drop(range!("after"));
     });
     let mut container = Command::new("unshare");
-    container.args(["--map-root-user", "--pid", "--fork"]);
+    container.args(unshare_arguments(&["--pid", "--fork"]));
     let report = Run::ok(&[], &under(container, &program)).report();
     assert_whole(&report);
     assert_eq!(calls(&report), ["after=1", "before=1"]);

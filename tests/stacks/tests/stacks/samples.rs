@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use kernscope_test_support::{Value, cli, run};
+use kernscope_test_support::{Value, cli, run, unshare_arguments};
 use kernscope_trace::file::TraceFile;
 use kernscope_trace::{HostEvent, Record, Sample, Sink, Source, ThreadId};
 
@@ -118,10 +118,10 @@ fn sampling_carries_on_after_an_exec_that_failed() {
 }
 
 #[test]
-#[ignore = "needs unshare, and user namespaces"]
+#[ignore = "needs unshare, and root or user namespaces"]
 fn a_launcher_can_make_a_container_and_its_program_has_stacks_without_proc() {
     let script = format!("mount -t tmpfs none /proc && exec '{PROGRAM}' scopes");
-    let container = ["--map-root-user", "--mount", "--pid", "--fork", "sh", "-c", &script];
+    let container = unshare_arguments(&["--mount", "--pid", "--fork", "sh", "-c", &script]);
     let recorded = Recorded::new(&["--sample"], "unshare", &container);
     assert_about(recorded.figure("main/scopes/parse", "sampled_ns"), 300);
 }
