@@ -34,6 +34,12 @@ pub trait Sink {
     fn wants_device_work(&self) -> bool {
         true
     }
+
+    /// Whether it has read this source before, and now needs only the ranges and spans, without their
+    /// arguments. A source may then leave out the rest, and only its scopes must keep their IDs.
+    fn wants_only_ranges(&self) -> bool {
+        false
+    }
 }
 
 impl<S: Sink + ?Sized> Sink for &mut S {
@@ -53,6 +59,10 @@ impl<S: Sink + ?Sized> Sink for &mut S {
 
     fn wants_device_work(&self) -> bool {
         (**self).wants_device_work()
+    }
+
+    fn wants_only_ranges(&self) -> bool {
+        (**self).wants_only_ranges()
     }
 }
 

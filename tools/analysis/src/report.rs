@@ -128,12 +128,12 @@ impl Report {
         let build_graph = || Graph::new(job, sources, is_communication);
         let summarise = || {
             let summary = JobSummary::new(job);
-            let (runs, walls) = both_passes(
+            let (runs, report) = both_passes(
                 sources,
                 || work::read_runs(&summary, sources),
-                || wall_times(job, sources),
+                || wall_times(job, sources).map(|walls| Self::of(&summary, &walls)),
             );
-            let mut report = Self::of(&summary, &walls?);
+            let mut report = report?;
             let under_roof = work::add_to(&mut report, &summary, &runs?);
             for (process, gaps) in operator_gaps::read(job, sources)? {
                 report.processes[process].operator_gaps = Some(gaps);

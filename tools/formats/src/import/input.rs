@@ -224,4 +224,8 @@ impl Sink for WithNotes<'_> {
     fn wants_device_work(&self) -> bool {
         self.sink.wants_device_work()
     }
+
+    fn wants_only_ranges(&self) -> bool {
+        self.sink.wants_only_ranges()
+    }
 }

@@ -5,10 +5,11 @@
 //! gives each process its own.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use kernscope_trace::{
     self as record, BackendId, CallKind, DeviceId, DeviceTime, Memory, Op, Outcome, Process,
-    Producer, StringId, SyncPoint, ThreadId,
+    Producer, ScopeId, SiteKind, StringId, SyncPoint, ThreadId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -50,6 +51,8 @@ pub(super) struct Trace {
     pub damaged: u64,
     pub incomplete: bool,
     pub notes: Vec<String>,
+    /// For each process, the IDs that its scopes got when it was first emitted.
+    pub scope_ids: OnceLock<Vec<ScopeIds>>,
     thread_ids: FxHashMap<(u64, u64), ThreadId>,
     device_ids: FxHashMap<(u64, BackendId, u32), DeviceId>,
     source_ids: FxHashMap<StringId, BackendId>,
@@ -119,6 +122,17 @@ pub(super) struct Location {
     pub file: StringId,
     pub line: u32,
 }
+
+/// What identifies a site.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct SiteKey {
+    pub name: StringId,
+    pub location: LocationId,
+    pub kind: SiteKind,
+}
+
+/// A process's scopes, by parent and site.
+pub(super) type ScopeIds = FxHashMap<(ScopeId, SiteKey), ScopeId>;
 
 /// An ID in [`Trace::locations`].
 #[derive(Default, Clone, Copy, PartialEq, Eq, Hash)]
@@ -193,6 +207,11 @@ impl EventKind {
     pub const SCOPE: Self = Self::Scope { location: LocationId::NONE, arguments: EMPTY };
     /// An operator without arguments.
     pub const OPERATOR: Self = Self::Operator { arguments: EMPTY, pass: None };
+
+    /// Whether a sink gets it as a range or a span.
+    pub fn is_range(&self) -> bool {
+        matches!(self, Self::Scope { .. } | Self::Step(_) | Self::OperatorStep(_) | Self::Span(_))
+    }
 }
 
 /// An operator's part in automatic differentiation, with the low bits of the sequence number that

@@ -189,6 +189,8 @@ fn fork(graph: &ProcessGraph<'_>, owner: ThreadId, worker: ThreadId, task: &Task
 }
 
 impl Visitor for Handoffs<'_> {
+    const ONLY_RANGES: bool = true;
+
     #[inline]
     fn current(&mut self, thread: ThreadId, scope: ScopeNode, start_ns: i64, end_ns: i64) {
         let Some(owner) = self.owners.get_mut(thread.index()) else { return };

@@ -44,6 +44,8 @@ impl<'a> Inference<'a> {
 }
 
 impl Visitor for Inference<'_> {
+    const ONLY_RANGES: bool = true;
+
     fn current(&mut self, thread: ThreadId, scope: ScopeNode, start_ns: i64, end_ns: i64) {
         let Collector { joined, call_rows, call_descriptions, .. } = self.collector;
         let row = |call: &UnscopedCall| &call_rows[call.row as usize];

@@ -5,6 +5,7 @@ mod named_steps;
 use std::mem;
 
 use self::named_steps::{StepNames, WithSteps, check_requested};
+use super::collect::Collector;
 use super::host::HostTimer;
 use super::infer::infer;
 use super::limits::check_path_sizes;
@@ -139,6 +140,7 @@ fn read_source(
     let collect = |source: &dyn Source| {
         let mut join = Join::default();
         source.read(&mut join)?;
+        join.processes.iter_mut().for_each(Collector::sort_if_imported);
         let mut ops: Vec<_> =
             join.processes.iter_mut().map(|it| mem::take(&mut it.op_rows)).collect();
         side_by_side(|| ops.iter_mut().for_each(|devices| sort_ops(devices)), || join.close());

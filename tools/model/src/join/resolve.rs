@@ -2,8 +2,10 @@
 
 mod envelopes;
 
+use std::cmp::Ordering;
+
 use super::collect::Collector;
-use super::rows::{CallRow, CallTable, Group, Interner, OpDescription, OpRow};
+use super::rows::{CallDescription, CallRow, CallTable, Group, Interner, OpDescription, OpRow};
 use super::work::ReplayedWork;
 use super::{Class, Joined, ScopeNode};
 use crate::table::slot;
@@ -19,6 +21,16 @@ struct LaunchContext {
 }
 
 impl Collector {
+    /// An import's rows come a thread or a stream at a time, in long runs that a stable sort merges
+    /// quickly. Its buffer adds little to an import's memory, but would raise a recording's peak.
+    #[cfg(feature = "read")]
+    pub fn sort_if_imported(&mut self) {
+        if self.joined.process.imported {
+            self.op_rows.iter_mut().for_each(|rows| rows.sort_by_key(op_order));
+            self.call_rows.sort_by(|a, b| call_order(&self.call_descriptions.values, a, b));
+        }
+    }
+
     #[inline]
     pub fn resolve(self) -> Joined {
         let Self {
@@ -58,18 +70,29 @@ impl Collector {
 #[inline]
 pub(super) fn sort_ops(devices: &mut [Vec<OpRow>]) {
     for rows in devices {
-        rows.sort_unstable_by_key(|row| (row.start_ns, row.correlation, row.shared));
+        rows.sort_unstable_by_key(op_order);
     }
+}
+
+#[inline]
+fn op_order(row: &OpRow) -> (i64, u64, u32) {
+    (row.start_ns, row.correlation, row.shared)
+}
+
+#[inline]
+fn call_order(descriptions: &[CallDescription], a: &CallRow, b: &CallRow) -> Ordering {
+    let described = |row: &CallRow| &descriptions[row.description()];
+    let key = |row: &CallRow| (described(row).backend, row.correlation);
+    // Of calls that share an ID, operations join the first that launches anything.
+    let tie = |row: &CallRow| (!described(row).kind.expects_op(), row.start_ns);
+    key(a).cmp(&key(b)).then_with(|| tie(a).cmp(&tie(b)))
 }
 
 impl Joined {
     #[inline]
     fn index_calls(&mut self, calls: &mut [CallRow]) {
         let described = |row: &CallRow| &self.call_descriptions[row.description()];
-        let key = |row: &CallRow| (described(row).backend, row.correlation);
-        // Of calls that share an ID, operations join the first that launches anything.
-        let tie = |row: &CallRow| (!described(row).kind.expects_op(), row.start_ns);
-        calls.sort_unstable_by(|a, b| key(a).cmp(&key(b)).then_with(|| tie(a).cmp(&tie(b))));
+        calls.sort_unstable_by(|a, b| call_order(&self.call_descriptions, a, b));
 
         let mut start = 0;
         while let Some(first) = calls.get(start) {

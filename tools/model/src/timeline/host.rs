@@ -152,6 +152,8 @@ pub trait Visitor {
     const ARGUMENTS: bool = false;
     /// Whether it is given [`call_begin`](Self::call_begin) and [`call_end`](Self::call_end).
     const CALLS: bool = false;
+    /// Whether it needs nothing but ranges, steps and spans. A pass over an import is then much quicker.
+    const ONLY_RANGES: bool = false;
 
     /// A range has begun. Its `end_ns` is its start for now, and its `step` is not yet known.
     #[inline]

@@ -185,4 +185,8 @@ impl<S: SequentialVisitors> Sink for ReplaySink<'_, S> {
     fn wants_device_work(&self) -> bool {
         S::Visitor::CALLS
     }
+
+    fn wants_only_ranges(&self) -> bool {
+        S::Visitor::ONLY_RANGES
+    }
 }

@@ -216,6 +216,8 @@ impl<'a> WallTimer<'a> {
 }
 
 impl Visitor for WallTimer<'_> {
+    const ONLY_RANGES: bool = true;
+
     #[inline]
     fn begin(&mut self, range: &Range) {
         self.receive(Switch { time_ns: range.start_ns, thread: range.thread, scope: range.scope });

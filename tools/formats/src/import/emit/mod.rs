@@ -45,9 +45,11 @@ pub(super) fn emit(trace: &Trace, infer: bool, sink: &mut dyn Sink) -> Result<()
     if processes.is_empty() {
         processes.insert(0, ProcessParts::default());
     }
-    let wants_device_work = sink.wants_device_work();
+    let earlier = trace.scope_ids.get().filter(|_| sink.wants_only_ranges());
+    let wants_device_work = sink.wants_device_work() && earlier.is_none();
+    let mut scope_ids = Vec::new();
     for (index, (key, parts)) in processes.iter().enumerate() {
-        let mut sink = ProcessSink::new(trace, sink);
+        let mut sink = ProcessSink::new(trace, sink, earlier.map(|ids| &ids[index]));
         let (start_ns, end_ns) = parts.extent().unwrap_or_default();
         let mut process = Process { start_ns: sink.unix_ns(start_ns), ..trace.common.clone() };
         if let Some(info) = trace.processes.get(key) {
@@ -69,7 +71,9 @@ pub(super) fn emit(trace: &Trace, infer: bool, sink: &mut dyn Sink) -> Result<()
         if !trace.incomplete {
             sink.record(Record::End { time_ns: sink.unix_ns(end_ns) });
         }
+        scope_ids.push(sink.into_scope_ids());
     }
+    trace.scope_ids.get_or_init(|| scope_ids);
     Ok(())
 }
 

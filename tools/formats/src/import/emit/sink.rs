@@ -10,17 +10,9 @@ use rustc_hash::FxHashMap;
 use super::frames::StackTable;
 use crate::import::error::Result;
 use crate::import::limits;
-use crate::import::model::{LocationId, SpanPathId, Trace};
+use crate::import::model::{LocationId, ScopeIds, SiteKey, SpanPathId, Trace};
 use crate::import::names::next_id;
 use crate::import::python::PythonFrame;
-
-/// What identifies a site.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct SiteKey {
-    pub name: StringId,
-    pub location: LocationId,
-    pub kind: SiteKind,
-}
 
 /// Its methods take IDs of the whole [`Trace`], and return those of the process.
 pub struct ProcessSink<'a> {
@@ -31,7 +23,9 @@ pub struct ProcessSink<'a> {
     devices: FxHashMap<DeviceId, DeviceId>,
     origins: FxHashMap<OriginId, OriginId>,
     sites: FxHashMap<SiteKey, SiteId>,
-    scopes: FxHashMap<(ScopeId, SiteKey), ScopeId>,
+    scopes: ScopeIds,
+    /// The IDs to give scopes, if only ranges are emitted. Counting would give them other ones.
+    earlier_scopes: Option<&'a ScopeIds>,
     span_paths: FxHashMap<SpanPathId, ScopeId>,
     argument_keys: FxHashMap<&'a str, StringId>,
     stacks: StackTable<'a>,
@@ -39,7 +33,12 @@ pub struct ProcessSink<'a> {
 }
 
 impl<'a> ProcessSink<'a> {
-    pub fn new(trace: &'a Trace, sink: &'a mut dyn Sink) -> Self {
+    /// With `earlier_scopes`, it [takes only ranges](Self::takes_only_ranges).
+    pub fn new(
+        trace: &'a Trace,
+        sink: &'a mut dyn Sink,
+        earlier_scopes: Option<&'a ScopeIds>,
+    ) -> Self {
         Self {
             trace,
             sink,
@@ -49,11 +48,21 @@ impl<'a> ProcessSink<'a> {
             origins: FxHashMap::default(),
             sites: FxHashMap::default(),
             scopes: FxHashMap::default(),
+            earlier_scopes,
             span_paths: [(SpanPathId::ROOT, ScopeId::ROOT)].into_iter().collect(),
             argument_keys: FxHashMap::default(),
             stacks: StackTable::default(),
             spans: 0,
         }
+    }
+
+    /// Whether to leave out everything but the user's ranges, steps and spans.
+    pub fn takes_only_ranges(&self) -> bool {
+        self.earlier_scopes.is_some()
+    }
+
+    pub fn into_scope_ids(self) -> ScopeIds {
+        self.scopes
     }
 
     #[inline]
@@ -169,7 +178,11 @@ impl<'a> ProcessSink<'a> {
 
     #[cold]
     fn define_scope(&mut self, parent: ScopeId, key: SiteKey) -> Result<ScopeId> {
-        let id = ScopeId(next_id(self.scopes.len() + 1, "scopes")?);
+        let id = match self.earlier_scopes {
+            // The first pass defined every path that ranges alone can make.
+            Some(earlier) => earlier[&(parent, key)],
+            None => ScopeId(next_id(self.scopes.len() + 1, "scopes")?),
+        };
         self.scopes.insert((parent, key), id);
         // There are fewer sites than scopes.
         let next_site = SiteId(self.sites.len() as u32);

@@ -5,9 +5,10 @@ use std::mem;
 use kernscope_trace::{ScopeId, SiteKind};
 
 use super::overlap::{MAX_CROSSINGS, ROUNDING_NS};
-use super::sink::{ProcessSink, SiteKey};
+use super::sink::ProcessSink;
 use crate::import::error::Result;
 use crate::import::limits;
+use crate::import::model::SiteKey;
 
 /// How a range behaves when it doesn't nest with another.
 #[derive(Clone, Copy, PartialEq, Eq)]

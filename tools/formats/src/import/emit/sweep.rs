@@ -15,10 +15,10 @@ use rustc_hash::FxHashSet;
 use super::autograd::{CallerLog, Callers};
 use super::backward::{self, Linker};
 use super::python_stack::PythonStack;
-use super::sink::{ProcessSink, SiteKey};
+use super::sink::ProcessSink;
 use super::stack::{Range, Role, Stack};
 use crate::import::error::Result;
-use crate::import::model::{Event, EventKind, LocationId, OPEN, Pass, Thread};
+use crate::import::model::{Event, EventKind, LocationId, OPEN, Pass, SiteKey, Thread};
 use crate::import::names::EMPTY;
 
 /// How a thread relates to the autograd threads of its process.
@@ -80,19 +80,23 @@ pub fn sweep<'a>(
     relation: Relation<'a>,
     linker: &'a mut Linker,
 ) -> Result<u64> {
+    let only_ranges = sink.takes_only_ranges();
     let mut sweep = Sweep {
         sink,
         thread,
         relation,
         linker,
         scopes: Nesting::new(&tasks.among_scopes),
-        with_operators: tasks.among_operators.as_ref().map(Nesting::new),
+        with_operators: tasks.among_operators.as_ref().filter(|_| !only_ranges).map(Nesting::new),
         python: PythonStack::default(),
         call: None,
         spans: BinaryHeap::new(),
         too_deep: 0,
     };
     for (index, event) in events.iter().enumerate() {
+        if only_ranges && !event.kind.is_range() {
+            continue;
+        }
         sweep.advance(event.start_ns)?;
         sweep.event(event, &events[index + 1..])?;
     }
@@ -140,7 +144,9 @@ impl Sweep<'_, '_> {
                 if self.begin_scope(event, None)? {
                     self.sink.host(self.thread, event.start_ns, HostEvent::Step(number));
                 }
-                self.operator(event, EMPTY, None, false)?;
+                if self.with_operators.is_some() {
+                    self.operator(event, EMPTY, None, false)?;
+                }
             }
             EventKind::Span(path) => {
                 let scope = self.sink.span_path(path)?;

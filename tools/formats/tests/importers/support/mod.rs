@@ -1,5 +1,6 @@
 //! What the importers' tests and the fuzzer share: reading a trace, and showing what it held.
 
+mod ranges;
 mod rules;
 pub mod samples;
 pub mod survive;
@@ -27,8 +28,10 @@ fn with_sources<T>(
         input.set_inference(infer);
     }
     let sources: Vec<&dyn Source> = inputs.iter().map(|input| input as _).collect();
-    let checked =
-        inputs.iter().try_for_each(|input| input.read(&mut rules::Rules::of(input.format())));
+    let checked = inputs.iter().try_for_each(|input| {
+        input.read(&mut rules::Rules::of(input.format()))?;
+        ranges::check(input)
+    });
     checked.and_then(|()| then(&sources)).map_err(|error| error.to_string())
 }
 

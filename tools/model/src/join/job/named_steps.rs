@@ -212,4 +212,8 @@ impl Sink for StepMarker<'_> {
     fn wants_device_work(&self) -> bool {
         self.sink.wants_device_work()
     }
+
+    fn wants_only_ranges(&self) -> bool {
+        self.sink.wants_only_ranges()
+    }
 }
