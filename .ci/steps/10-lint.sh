@@ -3,6 +3,8 @@
 source "$(dirname "$0")/../lib.sh"
 
 cargo fmt --all --check
+# That misses the modules that are declared inside `cfg_select!`.
+rustfmt --edition 2024 --check profiler-stacks/src/*.rs profiler-stacks/src/*/*.rs
 cargo clippy --locked --workspace --all-targets -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
 

@@ -63,7 +63,8 @@ impl Module {
         let is_executable = loaded.name.as_os_str().is_empty();
         let path = if is_executable { process::executable() } else { loaded.name.into() };
         let path = path.canonicalize().unwrap_or(path);
-        let tables = loaded.unwind_tables(File::open(&path).ok().as_ref()).unwrap_or_else(no_tables);
+        let tables =
+            loaded.unwind_tables(File::open(&path).ok().as_ref()).unwrap_or_else(no_tables);
         Some(Self {
             unwind: framehop::Module::new(String::new(), code.clone(), loaded.bias, tables),
             code,

@@ -24,7 +24,11 @@ impl StackBounds {
     pub fn of_this_thread() -> Self {
         // For the main thread, asking means reading all of `/proc/self/maps`.
         thread_local!(static KNOWN: Cell<Option<(u64, u64)>> = const { Cell::new(None) });
-        let (low, high) = KNOWN.get().or_else(Self::ask_c_library).or_else(Self::of_main_thread).unwrap_or_default();
+        let (low, high) = KNOWN
+            .get()
+            .or_else(Self::ask_c_library)
+            .or_else(Self::of_main_thread)
+            .unwrap_or_default();
         KNOWN.set(Some((low, high)));
         Self(low..high)
     }

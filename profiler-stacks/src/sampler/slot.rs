@@ -20,8 +20,8 @@ use kernscope_core::{clock, lock};
 
 use super::pairing::Taken;
 use super::ring::Ring;
-use super::{signal, starter};
 use super::waiter::{Creator, Liveness};
+use super::{signal, starter};
 use crate::arch::Start;
 use crate::modules::{self, Modules};
 use crate::walk::{StackBounds, Walker};

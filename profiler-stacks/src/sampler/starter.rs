@@ -115,7 +115,8 @@ fn wake() {
 }
 
 fn futex(operation: i32, value: u32) {
-    let (operation, no_timeout) = (operation | libc::FUTEX_PRIVATE_FLAG, ptr::null::<libc::timespec>());
+    let (operation, no_timeout) =
+        (operation | libc::FUTEX_PRIVATE_FLAG, ptr::null::<libc::timespec>());
     // SAFETY: the word is a static, and waiting or waking doesn't change it.
     unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), operation, value, no_timeout) };
 }
