@@ -21,7 +21,11 @@ const LAUNCHERS = {
   chromium: () =>
     chromium.launch({
       executablePath: process.env.CHROMIUM,
-      args: ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
+      args: [
+        "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
+        // At an emulated pixel density, two loads of one page otherwise sometimes place their glyphs differently.
+        "--disable-font-subpixel-positioning", "--font-render-hinting=none",
+      ],
       timeout: TIMEOUT_MS,
     }),
   // This channel drives an ordinary Firefox by WebDriver BiDi, and not Playwright's own build.
