@@ -120,8 +120,11 @@ async function exploreScopes(visitor, markup) {
   await visitor.waitForText("#hits", "2,400 hits");
 
   await page.setViewportSize({ width: 760, height: 600 });
-  const nameColumn = await page.locator("#scopes th").first().boundingBox();
-  assert.ok(nameColumn.width > 120, "a narrow window leaves room for the names");
+  await page.waitForFunction(() => innerWidth === 760);
+  await visitor.settle();
+  // A resize rebuilds the table, so the heading is found and measured in one step.
+  const nameWidth = await page.evaluate(() => document.querySelector("#scopes th").getBoundingClientRect().width);
+  assert.ok(nameWidth > 120, "a narrow window leaves room for the names");
 }
 
 export default async function (visitor, { markup, finding }) {
